@@ -1,0 +1,1 @@
+"""The `fedenc` command. Each command parses, calls one function and prints."""

@@ -1,0 +1,6 @@
+"""A bank's side: encoders, the Flower node, and what the bank does with a release."""
+
+from fedenc.client.encoders.evidence import Evidence
+from fedenc.client.encoders.target_encoder import TargetEncoder
+
+__all__ = ["Evidence", "TargetEncoder"]

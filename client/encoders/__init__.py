@@ -1,0 +1,1 @@
+"""scikit-learn transformers and the statistics behind them. Nothing here imports Flower."""

@@ -1,0 +1,111 @@
+"""The blend of a bank's own rows with what the other banks know. With no others, it is the local encoder.
+
+    k = t / (t + t_o + 1/w_o)                  m = g + g*(1-g)*k*x_o
+    M = 1 / ((t*(1-k) + t_k) * g*(1-g))        encoding = (s + M*m) / (n + M)
+
+`n` and `s` are the category's rows and defaults, `g` the bank's base rate, `x_o` and `w_o` the others'
+effect and weight, and `t`, `t_o` and `t_k` the `Variances`.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fedenc.common.arrays import Floats, Ints, gather, ratio
+from fedenc.common.statistics.effects import VARIANCE_PER_WEIGHT, rate_of
+from fedenc.common.statistics.tally import Tally
+
+
+@dataclass(frozen=True)
+class Others:
+    """The other banks' effect for each category, and its weight: zero where they have none."""
+
+    effect: Floats
+    weight: Floats
+
+    @classmethod
+    def none(cls, size: int) -> "Others":
+        return cls(np.zeros(size), np.zeros(size))
+
+    def take(self, at: Ints) -> "Others":
+        """The categories at these positions; -1 gives one with no weight."""
+        return Others(gather(self.effect, at), gather(self.weight, at))
+
+
+@dataclass(frozen=True)
+class Variances:
+    """Of one column's effects."""
+
+    between: float
+    """Between categories, common to all banks."""
+    others: float
+    """Of the others' deviation from the common effect."""
+    own: float
+    """Of this bank's deviation from it."""
+
+    def precision(self, others: Others) -> Floats:
+        """One over the variance of the others' effect, before it is seen."""
+        return others.weight / (others.weight * (self.between + self.others) + VARIANCE_PER_WEIGHT)
+
+    def remaining(self, trust: Floats) -> Floats:
+        """The variance of this bank's effect once the others' is known and trusted this far."""
+        return self.between * (1 - trust) + self.own
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """How one column's tallies become encodings."""
+
+    base: float
+    binary: bool
+    variances: Variances | None
+    """None if there are no others and `strength` is given."""
+    strength: float | None
+    """The number of pseudo-rows, if it is the same for every category."""
+    min_count: float
+    offset: float = 0.0
+    """Added last: to the log odds of a rate, or to a mean."""
+
+    def pseudo_rows(self, others: Others) -> Tally:
+        """What is believed of each category before its own rows are seen, as rows to add to them."""
+        mean, strength = np.full(others.effect.shape, self.base), np.full(others.effect.shape, self.strength)
+        if self.variances:
+            trust = self.variances.between * self.variances.precision(others)
+            mean = rate_of(trust * others.effect, self.base)
+            if self.strength is None:
+                strength = 1 / (self.variances.remaining(trust) * self.base * (1 - self.base))
+        # With no pseudo-rows at all, a category without rows would have no value.
+        strength = np.maximum(strength, 1e-100)
+        return Tally(strength, strength * mean)
+
+    def counted(self, own: Tally) -> Tally:
+        """The tally without categories that have too few rows to count."""
+        enough = own.count >= self.min_count
+        return Tally(own.count * enough, own.total * enough)
+
+    def encode(self, own: Tally, others: Others) -> Floats:
+        """Each category's encoding: the base rate if nothing is known of it."""
+        own, pseudo = self.counted(own), self.pseudo_rows(others)
+        values = self.shift((own.total + pseudo.total) / (own.count + pseudo.count))
+        return np.where((own.count > 0) | (others.weight > 0), values, self.base)
+
+    def shift(self, values: Floats) -> Floats:
+        if not self.binary:
+            return values + self.offset
+        odds = values * float(np.exp(self.offset))
+        return odds / (odds + (1 - values))
+
+    def calibrated(self, own: Tally, others: Others) -> "Smoothing":
+        """With the offset that makes the mean encoding of the bank's rows equal its base rate."""
+        smoothing = self
+        shifted = (self.counted(own).count > 0) | (others.weight > 0)
+        rows = own.count[shifted]
+        values = self.encode(own, others)[shifted]
+        for _ in range(20):
+            current = smoothing.shift(values)
+            slope = (rows * current * (1 - current)).sum() if self.binary else rows.sum()
+            step = float(ratio((rows * (self.base - current)).sum(), slope))
+            smoothing = replace(smoothing, offset=smoothing.offset + (np.clip(step, -1, 1) if self.binary else step))
+            if abs(step) < 1e-9:
+                break
+        return smoothing

@@ -1,0 +1,107 @@
+"""One fitted column: its categories' encodings, and the ways to look them up."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from fedenc.client.encoders.blend import Others, Smoothing
+from fedenc.client.encoders.evidence import ColumnEvidence
+from fedenc.client.encoders.variances import fit_strength, fit_variances
+from fedenc.common.arrays import Flags, Floats, Ints, gather
+from fedenc.common.statistics.tally import Tally, Target, tally
+from fedenc.common.tables.categories import TEXT, category_name, find
+
+
+@dataclass(frozen=True, eq=False)
+class FittedColumn:
+    names: pa.Array
+    own: Tally
+    others: Others
+    smoothing: Smoothing
+    values: Floats
+    width: int
+    evidence: ColumnEvidence | None
+
+    def lookup(self, names: pa.Array) -> Floats:
+        """Each name's encoding: from own rows, else from the others' evidence, else the base rate."""
+        at = find(names, self.names)
+        values = gather(self.values, at, self.smoothing.base)
+        if self.evidence and (new := at < 0).any():
+            values[new] = self._encode_new(names.filter(new))
+        return values
+
+    def lookup_few(self, cells: Iterable[object]) -> list[float]:
+        """`lookup` for a few raw values, without Arrow's fixed costs."""
+        values = []
+        for cell in cells:
+            name = category_name(cell, self.width)
+            value = self._by_name.get(name)
+            if value is None:
+                value = self._encode_new(pa.array([name], TEXT))[0] if self.evidence else self.smoothing.base
+            values.append(value)
+        return values
+
+    def sources(self, names: pa.Array) -> tuple[Flags, Flags]:
+        """For each name, whether the bank has rows of it, and whether other banks have evidence on it."""
+        own = self.own.take(find(names, self.names)).count > 0
+        return own, others_on(names, self.evidence).weight > 0
+
+    def cross_fit(self, codes: Ints, target: Target, folds: Ints, fold_count: int) -> tuple[Floats, Ints]:
+        """Encodings without each fold's rows in turn, and each row's position among them."""
+        at = np.multiply(folds, len(self.names), dtype=np.intp)
+        at += codes
+        by_fold = tally(at, fold_count * len(self.names), target)
+        rest = Tally(*(_without_each(figure.reshape(fold_count, -1)) for figure in (by_fold.count, by_fold.total)))
+        return self.smoothing.encode(rest, self.others).ravel(), at
+
+    def _encode_new(self, names: pa.Array) -> Floats:
+        nothing = np.zeros(len(names))
+        return self.smoothing.encode(Tally(nothing, nothing), others_on(names, self.evidence))
+
+    @cached_property
+    def _by_name(self) -> dict[str, float]:
+        return dict(zip(self.names.to_pylist(), self.values.tolist(), strict=True))
+
+
+def fit_column(
+    names: pa.Array,
+    own: Tally,
+    target: Target,
+    *,
+    strength: float | None,
+    min_count: float,
+    width: int,
+    evidence: ColumnEvidence | None,
+) -> FittedColumn:
+    """Fit the smoothing, unless `strength` fixes it, and encode the categories."""
+    others, everywhere = Others.none(len(names)), (own, Others.none(len(names)))
+    if evidence:
+        at = evidence.locate(names)
+        others = evidence.others.take(at)
+        # Categories that only the others hold still show how far categories differ.
+        unheld = np.delete(np.arange(len(evidence.tokens)), at[at >= 0])
+        own_at = np.concatenate([np.arange(len(names)), np.full(len(unheld), -1)])
+        everywhere = (own.take(own_at), evidence.others.take(np.concatenate([at, unheld])))
+    fitted = strength is None
+    variances = fit_variances(*everywhere, target.base) if target.binary and (fitted or evidence) else None
+    if fitted and not target.binary:
+        strength = fit_strength(own, target)
+    smoothing = Smoothing(target.base, target.binary, variances, strength, min_count)
+    if fitted:
+        smoothing = smoothing.calibrated(own, others)
+    return FittedColumn(names, own, others, smoothing, smoothing.encode(own, others), width, evidence)
+
+
+def others_on(names: pa.Array, evidence: ColumnEvidence | None) -> Others:
+    return evidence.others.take(evidence.locate(names)) if evidence else Others.none(len(names))
+
+
+def _without_each(by_fold: Floats) -> Floats:
+    """Each row replaced by the sum of the other rows. Adding, unlike subtracting, leaves exact zeros."""
+    rest = np.zeros_like(by_fold)
+    np.cumsum(by_fold[:-1], axis=0, out=rest[1:])
+    rest[:-1] += np.cumsum(by_fold[:0:-1], axis=0)[::-1]
+    return rest

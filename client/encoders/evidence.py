@@ -1,0 +1,51 @@
+"""The other banks' evidence: a release with this bank's own terms taken out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from fedenc.client.encoders.blend import Others
+from fedenc.common.arrays import Ints, Tokens, gather, positions
+from fedenc.common.protocol.tokens import tokens_of
+from fedenc.common.tables.categories import find
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnEvidence:
+    tokens: Tokens
+    """The released categories, ascending."""
+    others: Others
+    key: bytes = field(repr=False)
+    """Turns a name into its token, so that a category only other banks have seen can be looked up."""
+    width: int
+    held_names: pa.Array
+    """The bank's own categories at the time, and their positions in `tokens`, to spare hashing them again."""
+    held_at: Ints
+
+    def locate(self, names: pa.Array) -> Ints:
+        """Each name's position among the released categories, or -1."""
+        if not len(self.tokens):
+            return np.full(len(names), -1)
+        held = find(names, self.held_names)
+        at = gather(self.held_at, held, -1)
+        at[held < 0] = positions(tokens_of(names.filter(held < 0), self.key), self.tokens)
+        return at
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evidence:
+    """What the other banks know of each column. It holds none of this bank's labels.
+
+    It does hold the keys that unblind the release, so it must not reach the consortium's server.
+    """
+
+    columns: Mapping[str, ColumnEvidence]
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        return f"Evidence({', '.join(f'{name}: {len(column.tokens)}' for name, column in self.columns.items())})"

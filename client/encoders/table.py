@@ -1,0 +1,57 @@
+"""A fitted column as a table of values and intervals."""
+
+import numpy as np
+import pandas as pd
+
+from fedenc.client.encoders.bootstrap import mean_interval, rate_interval
+from fedenc.client.encoders.column import FittedColumn
+from fedenc.common.arrays import Floats
+from fedenc.common.statistics.effects import log_odds_ratio
+from fedenc.common.statistics.tally import Target
+from fedenc.common.errors import InputError
+from fedenc.common.statistics.tally import tally
+from fedenc.common.tables.categories import Column, factorise, find
+
+_RESAMPLES = 1000
+
+
+def binary_limits(column: FittedColumn) -> tuple[Floats, Floats]:
+    return rate_interval(column.smoothing.counted(column.own), column.smoothing.pseudo_rows(column.others))
+
+
+def continuous_limits(
+    column: FittedColumn, cells: Column, target: Target, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Limits from resampling the rows that the column was fitted on."""
+    rows, size = factorise(cells, column.width), len(column.names)
+    codes = find(rows.names, column.names)[rows.codes]
+    if codes.min() < 0 or not np.allclose(tally(codes, size, target).total, column.own.total):
+        raise InputError("these are not the rows that were fitted. Pass the same X, y and sample_weight.")
+    # Rows of categories below `min_count` go to a spare category.
+    codes = np.where(column.smoothing.counted(column.own).count[codes] > 0, codes, size)
+    lower, upper = mean_interval(codes, size + 1, target, column.smoothing.strength or 0, _RESAMPLES, rng)
+    return lower[:size], upper[:size]
+
+
+def column_table(column: FittedColumn, limits: tuple[Floats, Floats], log_odds: bool) -> pd.DataFrame:
+    """One row per category that the bank holds, largest first."""
+    smoothing = column.smoothing
+    numbers = {
+        "value": column.values,
+        # With little smoothing, a category of one class has its value just outside the resampled range.
+        "lower": np.minimum(smoothing.shift(limits[0]), column.values),
+        "upper": np.maximum(smoothing.shift(limits[1]), column.values),
+    }
+    if log_odds:
+        numbers = {name: log_odds_ratio(rates, smoothing.base) for name, rates in numbers.items()}
+    own = smoothing.counted(column.own).count > 0
+    table = pd.DataFrame(
+        {
+            "category": column.names.to_pandas(),
+            **numbers,
+            "rows": column.own.count,
+            "defaults" if smoothing.binary else "total": column.own.total,
+            "source": np.array(["base rate", "own", "others", "joint"])[own + 2 * (column.others.weight > 0)],
+        }
+    )
+    return table[column.own.count > 0].sort_values(["rows", "category"], ascending=[False, True])

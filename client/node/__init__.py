@@ -1,0 +1,1 @@
+"""A bank's Flower node. Everything that leaves the bank is in `outbound.py`."""

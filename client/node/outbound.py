@@ -1,0 +1,90 @@
+"""Everything about its loans that leaves a bank. Read this file to review the disclosure.
+
+All of it comes from the `NoisedBook`; exact defaults never reach this file. Apart from these four replies a
+bank sends only its signed keys (`common/protocol/handshake.py`), a release's checksum, and refusal codes.
+
+    vocabulary   keyed hashes of category names, padded with random ones   the server sees each bank's
+    census       rows per category, capped; rounded totals                  masked: it sees only the sum
+    intervals    the grid cells that each interval covers                   masked
+    weights      a weight and a weighted effect per category                masked
+                 names of released categories, in public columns only       the server sees each bank's
+"""
+
+import numpy as np
+
+from fedenc.client.encoders.bootstrap import rate_interval
+from fedenc.client.node.blinding import BlindedBook, Selection
+from fedenc.client.node.noise import NoisedBook
+from fedenc.common.arrays import Flags, Floats, Ints, ratio
+from fedenc.common.protocol import messages as m
+from fedenc.common.protocol.masks import Masker
+from fedenc.common.protocol.plan import Plan
+from fedenc.common.protocol.tokens import padded
+from fedenc.common.statistics.effects import GRID_CELLS, VOTING_WEIGHT, WEIGHT_FACTOR, grid_cell, log_odds_ratio
+from fedenc.common.statistics.tally import Tally
+
+ORDINARY_DIFFERENCE = 0.25
+"""In log odds: how far honest banks' effects may differ without one being voted out."""
+
+
+def vocabulary(blinded: BlindedBook) -> m.VocabularyReply:
+    return m.VocabularyReply(tokens=m.pack_tokens([padded(tokens) for tokens in blinded.tokens.values()]))
+
+
+def census(request: m.CensusRequest, cells: Selection, book: NoisedBook, plan: Plan, masker: Masker) -> m.CensusReply:
+    rows = np.minimum(cells.tally.count, m.census_cap(plan.min_rows))
+    all_rows = float(f"{book.whole.tally.count[0]:.2g}")
+    totals = np.array([all_rows, round(all_rows * float(f"{book.base:.2g}"))])
+    asked = request.digest()
+    return m.CensusReply(
+        rows=masker.mask(rows, m.CENSUS_TYPE, "rows", asked),
+        totals=masker.mask(totals, m.TOTALS_TYPE, "totals", asked),
+    )
+
+
+def intervals(request: m.IntervalsRequest, own_votes: Ints, masker: Masker) -> m.IntervalsReply:
+    first, last, grid = own_votes[:, :1], own_votes[:, 1:], np.arange(GRID_CELLS, dtype=np.int8)
+    coverage_and_voted = np.hstack([(first <= grid) & (grid <= last), first >= 0])
+    return m.IntervalsReply(votes=masker.mask(coverage_and_voted, m.VOTES_TYPE, "votes", request.digest()))
+
+
+def weights(request: m.WeightsRequest, own_terms: Ints, cells: Selection, plan: Plan, masker: Masker) -> m.WeightsReply:
+    return m.WeightsReply(
+        terms=masker.mask(own_terms, m.TERMS_TYPE, "terms", request.digest()),
+        public_names=[name for column in plan.columns if column in plan.public for name in cells.names(column)],
+    )
+
+
+def vote_interval(noised: Tally, base: float) -> tuple[Floats, Floats]:
+    """The bootstrap interval as log odds ratios, widened by one default for the noise and then a little more."""
+    fewer, more = (np.clip(noised.total + step, 0, noised.count) for step in (-1, 1))
+    lower, upper = rate_interval(Tally(noised.count, fewer))[0], rate_interval(Tally(noised.count, more))[1]
+    return log_odds_ratio(lower, base) - ORDINARY_DIFFERENCE, log_odds_ratio(upper, base) + ORDINARY_DIFFERENCE
+
+
+def votes(noised: Tally, base: float) -> Ints:
+    """The first and last grid cell of each interval; -1 for cells too small to vote without showing their size."""
+    voting = np.flatnonzero(noised.count * base * (1 - base) >= VOTING_WEIGHT)
+    cells = np.full((len(noised.count), 2), -1, np.int8)
+    cells[voting] = grid_cell(np.column_stack(vote_interval(noised.take(voting), base)))
+    return cells
+
+
+def outvoted(own_votes: Ints, regions: Ints) -> Flags:
+    """Whether each vote misses the region in which the majority met."""
+    first, last = own_votes.T
+    missed: Flags = (first >= 0) & ((last < regions[:, 0]) | (first > regions[:, 1]))
+    return missed
+
+
+def terms(noised: Tally, draws: Floats, base: float, noise_variance: float) -> Ints:
+    """Each cell's weight `w` and weighted effect `w * x`, in sixteenths.
+
+    The weight is the inverse of the effect's variance at the base rate, so it never depends on the outcome.
+    The secret factor and the random rounding keep a sum of a few banks' terms from being solved for counts.
+    """
+    information = noised.count * base * (1 - base)
+    effect = ratio(noised.total - noised.count * base, information)
+    low, high = WEIGHT_FACTOR
+    weight = information**2 / (information + noise_variance) * (low + (high - low) * draws[:, 0])
+    return np.floor(np.column_stack([weight, weight * effect]) * m.TERM_STEPS + draws[:, 1:]).astype(np.int64)

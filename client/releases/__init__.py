@@ -1,0 +1,1 @@
+"""What a bank does with a release once it has it."""

@@ -1,0 +1,36 @@
+"""Errors and warnings whose text is written for the person who has to act on it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class FedencError(Exception):
+    """A failure with a known cause. The command line prints its text, with no traceback."""
+
+
+class InputError(FedencError, ValueError):
+    """Data, a setting or a file cannot be used as given."""
+
+
+class FederationError(FedencError):
+    """A run ended without a release."""
+
+
+class PrivacyNotice(UserWarning):
+    """A setting gives less privacy than the default."""
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Put `subject`, such as a bank or a file, in front of any `InputError` raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from None
+
+
+def listed(items: Iterable[object], most: int = 12) -> str:
+    """Quote the first few items for a message."""
+    quoted = [repr(item) for item in items]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest

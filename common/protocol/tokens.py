@@ -1,0 +1,33 @@
+"""Tokens: keyed hashes of category names, which banks can match and the server cannot read."""
+
+import numpy as np
+import pyarrow as pa
+from cryptography.hazmat.primitives.ciphers import algorithms
+from cryptography.hazmat.primitives.cmac import CMAC
+
+from fedenc.common.arrays import Tokens
+from fedenc.common.protocol.keystream import Keystream, derive_key, fresh_key
+
+_SMALLEST_VOCABULARY = 64
+
+
+def column_key(blinding_key: bytes, column: str) -> bytes:
+    """A key per column, so that one name has unrelated tokens in two columns."""
+    return derive_key(blinding_key, "tokens", column)
+
+
+def tokens_of(names: pa.Array, key: bytes) -> Tokens:
+    """The first 64 bits of each name's AES-CMAC. Two of a million names collide once in 37 million runs."""
+    keyed = CMAC(algorithms.AES(key))
+    tags = []
+    for name in names.cast(pa.large_binary()).to_numpy(zero_copy_only=False):
+        mac = keyed.copy()
+        mac.update(name)
+        tags.append(mac.finalize())
+    return np.frombuffer(b"".join(tags), "<u8")[::2].astype(np.uint64)
+
+
+def padded(tokens: Tokens) -> Tokens:
+    """Sorted among random tokens up to a power of two, to hide their order and exact number."""
+    size = max(_SMALLEST_VOCABULARY, 1 << (len(tokens) - 1).bit_length())
+    return np.sort(np.concatenate([tokens, Keystream(fresh_key()).integers(size - len(tokens), np.uint64)]))

@@ -1,0 +1,1 @@
+"""Pure array functions that know nothing of Flower, files or frames."""

@@ -1,0 +1,53 @@
+"""The tally: rows and target total per category. Every target statistic is a function of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedenc.common.arrays import Floats, Ints, gather
+
+
+@dataclass(frozen=True)
+class Target:
+    """Each row's target and, if rows count unequally, its weight."""
+
+    values: Floats
+    binary: bool
+    weights: Floats | None
+    weighted: Floats
+    count: float
+    base: float
+    """The mean. A binary target of one class gets half a row of each, so it is never 0 or 1."""
+    squares: float
+    """The sum of squared distances from the mean."""
+
+    @classmethod
+    def of(cls, values: Floats, binary: bool, weights: Floats | None = None) -> "Target":
+        weighted = values if weights is None else values * weights
+        count = float(len(values) if weights is None else weights.sum())
+        total = float(weighted.sum())
+        mean = total / count
+        if binary:
+            base = mean if 0 < mean < 1 else (total + 0.5) / (count + 1)
+            return cls(values, binary, weights, weighted, count, base, total * (1 - mean))
+        squares = count * float(np.average((values - mean) ** 2, weights=weights))
+        return cls(values, binary, weights, weighted, count, mean, squares)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Rows (`count`) and the sum of their targets (`total`), with categories on the first axis."""
+
+    count: Floats
+    total: Floats
+
+    def take(self, at: Ints) -> "Tally":
+        """The categories at these positions; -1 gives an empty one."""
+        return Tally(gather(self.count, at), gather(self.total, at))
+
+
+def tally(codes: Ints, size: int, target: Target) -> Tally:
+    """Tally rows by their code, from 0 to `size` - 1."""
+    codes = codes.astype(np.intp, copy=False)
+    count = np.bincount(codes, target.weights, size).astype(np.float64, copy=False)
+    return Tally(count, np.bincount(codes, target.weighted, size).astype(np.float64, copy=False))

@@ -1,0 +1,123 @@
+"""One view of pandas, Polars, Arrow and NumPy tables."""
+
+import sys
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy import sparse
+
+from fedenc.common.arrays import Floats
+from fedenc.common.errors import InputError, listed
+from fedenc.common.tables.categories import Column
+
+
+class Frame:
+    """A table whose columns are picked by name if it has names, else by position."""
+
+    def __init__(self, table: Any) -> None:
+        self._given = table
+        self._table = table
+        labels: list[Hashable] = []
+        if isinstance(table, pd.DataFrame):
+            labels = table.columns.tolist()
+        elif hasattr(table, "column_names") or _is_polars(table):
+            self._table = table.to_arrow() if _is_polars(table) else table
+            labels = list(self._table.column_names)
+        else:
+            self._table = _two_dimensional(table)
+        self.rows: int = self._table.shape[0]
+        self.named = any(isinstance(label, str) for label in labels)
+        self.names = (
+            [str(label) for label in labels] if self.named else [f"x{i}" for i in range(self._table.shape[1])]
+        )
+
+    def locate(self, wanted: Sequence[str]) -> list[int]:
+        """The position of each wanted column, which must be there exactly once."""
+        position = {name: i for i, name in enumerate(self.names)}
+        if absent := [name for name in wanted if name not in position]:
+            raise InputError(
+                f"there is no column {listed(absent)}. The columns are {listed(self.names, 30)}; "
+                "correct the name or add the column."
+            )
+        if len(position) < len(self.names):
+            times = Counter(self.names)
+            if repeated := [name for name in dict.fromkeys(wanted) if times[name] > 1]:
+                raise InputError(f"more than one column is named {listed(repeated)}. Rename or drop one.")
+        return [position[name] for name in wanted]
+
+    def column(self, position: int) -> Column:
+        if isinstance(self._table, pd.DataFrame):
+            return self._table.iloc[:, position]
+        if isinstance(self._table, np.ndarray):
+            return self._table[:, position]
+        return self._table.column(position)
+
+    def only(self, names: Sequence[str]) -> Any:
+        """These columns, as the kind of table that was given."""
+        at = self.locate(names)
+        if isinstance(self._given, pd.DataFrame):
+            return self._given.iloc[:, at]
+        return self._given.select(list(names)) if self.named else self._table[:, at]
+
+    def cells(self, positions: Sequence[int]) -> list[list[object]]:
+        """Python values by column: for a few rows, much quicker than `column`."""
+        table = self._table
+        if isinstance(table, np.ndarray) and table.dtype.kind in "mM":
+            table = pd.DataFrame(table)
+        if isinstance(table, pd.DataFrame):
+            table = table.to_numpy(object)
+        if isinstance(table, np.ndarray):
+            cells: list[list[object]] = table.T[list(positions)].tolist()
+            return cells
+        return [table.column(i).to_pylist() for i in positions]
+
+    def like(self, columns: Floats, positions: Sequence[int]) -> Any:
+        """`columns`, one per position, as the kind of table that was given, with its index and names."""
+        if isinstance(self._given, pd.DataFrame):
+            labels = self._given.columns
+            if list(positions) != list(range(len(labels))):
+                labels = labels[list(positions)]
+            return pd.DataFrame(columns.T, index=self._given.index, columns=labels, copy=False)
+        if not self.named:
+            return columns.T
+        by_name = {self.names[i]: values for i, values in zip(positions, columns, strict=True)}
+        return type(self._given)(by_name) if _is_polars(self._given) else pa.table(by_name)
+
+
+def one_column(values: Any) -> "pd.Series[Any]":
+    """One value per row, such as labels or groups, from any kind of vector or one-column table."""
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if isinstance(values, pd.Series):
+        return values
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return pd.Series(pd.arrays.ArrowExtensionArray(values))
+    array = np.asarray(values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(f"expected one value per row, got shape {array.shape}. Pass a single column.")
+    return pd.Series(array)
+
+
+def _is_polars(table: object) -> bool:
+    return "polars" in sys.modules and isinstance(table, sys.modules["polars"].DataFrame)
+
+
+def _two_dimensional(table: Any) -> Any:
+    if sparse.issparse(table):
+        raise InputError("sparse input is not supported. Pass a data frame or a dense array.")
+    # A list goes in as objects, or NumPy would turn the NaN in ["a", nan] into the name "nan".
+    array = np.asarray(table, dtype=object if isinstance(table, list | tuple) else None)
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported. Pass text, whole numbers or booleans.")
+    if array.ndim != 2:
+        raise InputError(
+            f"expected a table of rows and columns, got {array.ndim} dimension(s). "
+            "Reshape your data: for one column pass frame[['name']] or array.reshape(-1, 1)."
+        )
+    return array

@@ -1,0 +1,88 @@
+"""Reading a column of labels, targets or weights, with an error that points at the first bad row."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from fedenc.common.arrays import Flags, Floats
+from fedenc.common.errors import InputError, listed
+from fedenc.common.statistics.tally import Target
+from fedenc.common.tables.categories import MISSING, factorise
+from fedenc.common.tables.frames import one_column
+
+TargetType = Literal["auto", "binary", "continuous"]
+
+_WORDS = dict.fromkeys(["true", "t", "yes", "y"], "1") | dict.fromkeys(["false", "f", "no", "n"], "0")
+_RECODE = "Recode it as 1 for a default and 0 otherwise (true/false and yes/no also work)."
+
+
+def read_target(values: Any, kind: TargetType = "auto", weights: Any = None) -> Target:
+    """The target as numbers. With `auto` it is binary if it holds nothing but 0 and 1."""
+    series = one_column(values)
+    if not len(series):
+        raise InputError("there are no rows. Give at least one loan.")
+    numbers, missing = _numbers(series)
+    if missing.any():
+        raise InputError(
+            f"the label is missing in {_rows(missing, series)}. "
+            "Fill it in, or leave out loans whose outcome is not known yet."
+        )
+    other = (numbers != 0) & (numbers != 1)
+    if kind == "binary" and other.any():
+        raise InputError(f"the label is not binary: {_found(other, series)}. {_RECODE}")
+    if not (finite := np.isfinite(numbers)).all():
+        raise InputError(
+            f"the label is neither binary nor a finite number: {_found(~finite, series)}. {_RECODE} "
+            "Write a continuous target with a decimal point and no units."
+        )
+    binary = kind != "continuous" and not other.any()
+    return Target.of(numbers, binary, None if weights is None else _weights(weights, len(numbers)))
+
+
+def read_numbers(values: Any) -> Floats:
+    """A column that must hold a finite number in every row."""
+    series = one_column(values)
+    numbers, _ = _numbers(series)
+    if not (finite := np.isfinite(numbers)).all():
+        raise InputError(
+            f"{_found(~finite, series)}. Give a finite number in every row, with a decimal point and no units."
+        )
+    return numbers
+
+
+def _numbers(series: "pd.Series[Any]") -> tuple[Floats, Flags]:
+    """Each row's number (NaN if it has none), and whether it is missing rather than unreadable."""
+    if series.dtype.kind in "biuf":
+        numbers = series.to_numpy(np.float64, na_value=np.nan)
+        return numbers, np.isnan(numbers)
+    column = factorise(series)
+    names = column.names.to_pylist()
+    distinct = np.array([_number(_WORDS.get(name, name)) for name in names], np.float64)
+    return distinct[column.codes], (np.array(names, object) == MISSING)[column.codes]
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return np.nan
+
+
+def _weights(values: Any, rows: int) -> Floats:
+    weights = np.asarray(values, np.float64)
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}. Give one weight for each of {rows} rows.")
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise InputError("sample_weight must be finite and not negative, and the weights not all zero.")
+    return weights
+
+
+def _rows(bad: Flags, series: "pd.Series[Any]") -> str:
+    first, count = series.index[int(bad.argmax())], int(bad.sum())
+    place = f"{series.index.name or 'index'} {first}"
+    return f"1 row, at {place}" if count == 1 else f"{count:,} rows, first at {place}"
+
+
+def _found(bad: Flags, series: "pd.Series[Any]") -> str:
+    return f"found {listed(dict.fromkeys(series[bad].head(1000).tolist()), 4)} in {_rows(bad, series)}"

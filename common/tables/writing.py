@@ -1,0 +1,57 @@
+"""Writing files whole or not at all, and CSV whose text stays text in a spreadsheet."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from fedenc.common.errors import InputError
+
+# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
+_FORMULA = r"^([=+\-@\t\r'])"
+_ESCAPED = r"^'([=+\-@\t\r'])"
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    texts = table.select_dtypes(exclude="number")
+    escaped = {name: texts[name].astype(str).str.replace(_FORMULA, r"'\1", regex=True) for name in texts}
+    return table.assign(**escaped).to_csv(index=False, float_format="%.10g", lineterminator="\n")
+
+
+def unescaped(texts: "pd.Series[str]") -> "pd.Series[str]":
+    """A column as it was before `csv_text`."""
+    return texts.str.replace(_ESCAPED, r"\1", regex=True)
+
+
+def refuse_to_overwrite(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    given = [path for path in inputs if path.exists()]
+    for path in outputs:
+        if path.exists() and any(path.samefile(other) for other in given):
+            raise InputError(f"{path} is an input, and would be overwritten. Choose another --out.")
+
+
+def write_files(files: Mapping[Path, str]) -> None:
+    """Write all files beside their places, readable by the owner only, and only then move them in."""
+    staged: dict[str, Path] = {}
+    try:
+        for path, text in files.items():
+            if path.is_dir():
+                raise IsADirectoryError(0, "It is a folder")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".fedenc-")
+            staged[temporary] = path
+            # Excel reads a CSV as UTF-8 only if it has a byte-order mark.
+            encoding = "utf-8-sig" if path.suffix == ".csv" and not text.isascii() else "utf-8"
+            with os.fdopen(descriptor, "w", encoding=encoding, newline="") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+        for temporary, path in staged.items():
+            Path(temporary).replace(path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Choose another --out.") from None
+    finally:
+        for temporary in staged:
+            Path(temporary).unlink(missing_ok=True)

@@ -1,0 +1,152 @@
+"""The server's side of a run: six round trips that end in a release."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import date
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from fedenc.common.arrays import Tokens, positions
+from fedenc.common.errors import FederationError
+from fedenc.common.protocol import messages as m
+from fedenc.common.protocol.handshake import session_of, verify_hello
+from fedenc.common.protocol.keystream import digest, fresh_key
+from fedenc.common.protocol.masks import unmask
+from fedenc.common.protocol.plan import Plan
+from fedenc.common.protocol.release import Release
+from fedenc.common.statistics.effects import GRID_CELLS
+from fedenc.server.release import count_votes, release_column, required_regions
+
+R = TypeVar("R", bound=m.Record)
+
+
+class Ask(Protocol):
+    def __call__(self, request: m.Request, reply: type[R]) -> dict[str, R]:
+        """Send a request to the whole roster and return every reply, in its order, or raise."""
+
+
+def run_rounds(ask: Ask, plan: Plan, period: date, commit: Callable[[Release], None]) -> Release:
+    """Make one period's release, `commit` it, and publish it to the banks."""
+    greetings = _keys(ask, plan, period)
+    session = session_of(greetings.hellos)
+    vocabularies = _vocabulary(ask, plan, greetings)
+    shared = [_held_by(plan.min_banks, column) for column in zip(*vocabularies.values(), strict=True)]
+    tokens, base_rate = _census(ask, plan, session, shared)
+    size = sum(map(len, tokens))
+
+    ballots = ask(m.IntervalsRequest(session=session, tokens=m.pack_tokens(tokens)), m.IntervalsReply)
+    votes = m.by_column(_sum(ballots, "votes", m.VOTES_TYPE, (size, GRID_CELLS + 1)), tokens)
+    meetings = [count_votes(column, plan.min_banks) for column in votes]
+
+    regions = np.concatenate([required_regions(meeting) for meeting in meetings]).astype(np.uint8)
+    weights = ask(m.WeightsRequest(session=session, regions=regions.tobytes()), m.WeightsReply)
+    terms = m.by_column(_sum(weights, "terms", m.TERMS_TYPE, (size, 2)), tokens)
+    _require_sane(all((column[:, 0] >= 0).all() and (abs(column) < 2**48).all() for column in terms), "weights")
+    names = _public_names(plan, tokens, vocabularies, weights)
+
+    columns = {
+        name: release_column(tokens[i], names[i], votes[i], meetings[i], terms[i], base_rate)
+        for i, name in enumerate(plan.columns)
+    }
+    release = Release(plan.digest, period, base_rate, columns)
+    commit(release)
+    _publish(ask, session, release)
+    return release
+
+
+@contextmanager
+def sent_by(bank: str) -> Iterator[None]:
+    """Blame `bank` for a reply that the protocol does not allow."""
+    try:
+        yield
+    except m.Refusal as refusal:
+        raise FederationError(f"The reply of bank {bank!r} was refused: {refusal}.") from None
+
+
+def _keys(ask: Ask, plan: Plan, period: date) -> m.VocabularyRequest:
+    invitation = m.KeysRequest(
+        version=m.PROTOCOL_VERSION, plan=plan.digest, period=period.isoformat(), run=fresh_key()
+    )
+    replies = ask(invitation, m.KeysReply)
+    for bank in plan.banks:
+        with sent_by(bank.name):
+            verify_hello(replies[bank.name], bank, plan, invitation)
+    return m.VocabularyRequest(
+        hellos=[reply.hello for reply in replies.values()],
+        signatures=[reply.signature for reply in replies.values()],
+    )
+
+
+def _vocabulary(ask: Ask, plan: Plan, request: m.VocabularyRequest) -> dict[str, list[Tokens]]:
+    vocabularies = {}
+    for bank, reply in ask(request, m.VocabularyReply).items():
+        with sent_by(bank):
+            vocabularies[bank] = m.unpack_tokens(reply.tokens, len(plan.columns), m.MOST_CATEGORIES)
+    return vocabularies
+
+
+def _held_by(min_banks: int, vocabularies: Sequence[Tokens]) -> Tokens:
+    tokens, banks = np.unique(np.concatenate(vocabularies), return_counts=True)
+    held: Tokens = tokens[banks >= min_banks]
+    return held
+
+
+def _census(ask: Ask, plan: Plan, session: bytes, shared: list[Tokens]) -> tuple[list[Tokens], float]:
+    """The tokens with enough rows to be released, and the consortium's base rate."""
+    replies = ask(m.CensusRequest(session=session, tokens=m.pack_tokens(shared)), m.CensusReply)
+    rows = m.by_column(_sum(replies, "rows", m.CENSUS_TYPE, (sum(map(len, shared)),)), shared)
+    all_rows, defaults = _sum(replies, "totals", m.TOTALS_TYPE, (2,)).tolist()
+    _require_sane(0 <= defaults <= all_rows < 2**48, "census")
+    released = [tokens[count >= plan.min_rows] for tokens, count in zip(shared, rows, strict=True)]
+    return released, (defaults + 0.5) / (all_rows + 1)
+
+
+def _sum(replies: Mapping[str, m.Record], field: str, dtype: DTypeLike, shape: tuple[int, ...]) -> NDArray[Any]:
+    vectors = []
+    for bank, reply in replies.items():
+        with sent_by(bank):
+            vectors.append(m.unpack_vector(getattr(reply, field), dtype, shape))
+    return unmask(vectors)
+
+
+def _require_sane(sane: bool, round_name: str) -> None:
+    if not sane:
+        raise FederationError(
+            f"The masks of the {round_name} round did not cancel, so nothing is released. "
+            "A reply was corrupted, or a bank does not follow the protocol. Start a new run."
+        )
+
+
+def _public_names(
+    plan: Plan,
+    tokens: list[Tokens],
+    vocabularies: Mapping[str, list[Tokens]],
+    replies: Mapping[str, m.WeightsReply],
+) -> list[NDArray[Any]]:
+    """Per column, the name of each released token if the column is public, else None."""
+    names = np.full(sum(map(len, tokens)), None, object)
+    for bank, reply in replies.items():
+        held = np.concatenate(
+            [
+                positions(released, vocabulary) >= 0 if column in plan.public else np.zeros(len(released), bool)
+                for column, released, vocabulary in zip(plan.columns, tokens, vocabularies[bank], strict=True)
+            ]
+        )
+        with sent_by(bank):
+            if len(reply.public_names) != held.sum() or any(
+                known not in (None, name) for known, name in zip(names[held], reply.public_names, strict=True)
+            ):
+                raise m.Refusal(m.Reason.MALFORMED)
+        names[held] = reply.public_names
+    return m.by_column(names, tokens)
+
+
+def _publish(ask: Ask, session: bytes, release: Release) -> None:
+    data = release.to_bytes()
+    checksum = digest(data)
+    for bank, receipt in ask(m.PublishRequest(session=session, release=data), m.PublishReply).items():
+        with sent_by(bank):
+            if receipt.release != checksum:
+                raise m.Refusal(m.Reason.MALFORMED)

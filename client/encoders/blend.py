@@ -1,13 +1,14 @@
 """The blend of a bank's own rows with what the other banks know. With no others, it is the local encoder.
 
-    k = t / (t + t_o + 1/w_o)                  m = g + g*(1-g)*k*x_o
+    k = t / (t + t_o + 1/w_o)                  m = g + g*(1-g) * (u + k*(x_o - u))
     M = 1 / ((t*(1-k) + t_k) * g*(1-g))        encoding = (s + M*m) / (n + M)
 
 `n` and `s` are the category's rows and defaults, `g` the bank's base rate, `x_o` and `w_o` the others'
-effect and weight, and `t`, `t_o` and `t_k` the `Variances`.
+effect and weight, and `u`, `t`, `t_o` and `t_k` the column's `Population`.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -33,11 +34,13 @@ class Others:
 
 
 @dataclass(frozen=True)
-class Variances:
-    """Of one column's effects."""
+class Population:
+    """How one column's effects are distributed: a mean and three variances."""
 
+    typical: float
+    """The effect of a typical category. It is not zero when a few large ones set the base rate."""
     between: float
-    """Between categories, common to all banks."""
+    """The variance between categories, common to all banks."""
     others: float
     """Of the others' deviation from the common effect."""
     own: float
@@ -46,6 +49,10 @@ class Variances:
     def precision(self, others: Others) -> Floats:
         """One over the variance of the others' effect, before it is seen."""
         return others.weight / (others.weight * (self.between + self.others) + VARIANCE_PER_WEIGHT)
+
+    def expected(self, others: Others, trust: Floats) -> Floats:
+        """This bank's effect, judged from the others' alone."""
+        return self.typical + trust * (others.effect - self.typical)
 
     def remaining(self, trust: Floats) -> Floats:
         """The variance of this bank's effect once the others' is known and trusted this far."""
@@ -58,7 +65,7 @@ class Smoothing:
 
     base: float
     binary: bool
-    variances: Variances | None
+    population: Population | None
     """None if there are no others and `strength` is given."""
     strength: float | None
     """The number of pseudo-rows, if it is the same for every category."""
@@ -69,14 +76,22 @@ class Smoothing:
     def pseudo_rows(self, others: Others) -> Tally:
         """What is believed of each category before its own rows are seen, as rows to add to them."""
         mean, strength = np.full(others.effect.shape, self.base), np.full(others.effect.shape, self.strength)
-        if self.variances:
-            trust = self.variances.between * self.variances.precision(others)
-            mean = rate_of(trust * others.effect, self.base)
+        if population := self.population:
+            trust = population.between * population.precision(others)
+            mean = rate_of(population.expected(others, trust), self.base)
             if self.strength is None:
-                strength = 1 / (self.variances.remaining(trust) * self.base * (1 - self.base))
+                strength = 1 / (population.remaining(trust) * self.base * (1 - self.base))
         # With no pseudo-rows at all, a category without rows would have no value.
         strength = np.maximum(strength, 1e-100)
         return Tally(strength, strength * mean)
+
+    def as_rows(self, others: Others) -> Tally:
+        """The others' evidence, unsmoothed, as the rows of this bank that would say as much."""
+        if not self.population:
+            return Tally(np.zeros(len(others.weight)), np.zeros(len(others.weight)))
+        apart = self.population.others + self.population.own
+        rows = others.weight / (others.weight * apart + VARIANCE_PER_WEIGHT) / (self.base * (1 - self.base))
+        return Tally(rows, rows * rate_of(others.effect, self.base))
 
     def counted(self, own: Tally) -> Tally:
         """The tally without categories that have too few rows to count."""
@@ -84,12 +99,15 @@ class Smoothing:
         return Tally(own.count * enough, own.total * enough)
 
     def encode(self, own: Tally, others: Others) -> Floats:
-        """Each category's encoding: the base rate if nothing is known of it."""
-        own, pseudo = self.counted(own), self.pseudo_rows(others)
-        values = self.shift((own.total + pseudo.total) / (own.count + pseudo.count))
-        return np.where((own.count > 0) | (others.weight > 0), values, self.base)
+        blend = self.counted(own) + self.pseudo_rows(others)
+        return self._shift(blend.total / blend.count)
 
-    def shift(self, values: Floats) -> Floats:
+    @cached_property
+    def fallback(self) -> float:
+        """The encoding of a category that nobody has seen."""
+        return float(self.encode(Tally(np.zeros(1), np.zeros(1)), Others.none(1))[0])
+
+    def _shift(self, values: Floats) -> Floats:
         if not self.binary:
             return values + self.offset
         odds = values * float(np.exp(self.offset))
@@ -97,12 +115,9 @@ class Smoothing:
 
     def calibrated(self, own: Tally, others: Others) -> "Smoothing":
         """With the offset that makes the mean encoding of the bank's rows equal its base rate."""
-        smoothing = self
-        shifted = (self.counted(own).count > 0) | (others.weight > 0)
-        rows = own.count[shifted]
-        values = self.encode(own, others)[shifted]
+        smoothing, rows, values = self, own.count, self.encode(own, others)
         for _ in range(20):
-            current = smoothing.shift(values)
+            current = smoothing._shift(values)
             slope = (rows * current * (1 - current)).sum() if self.binary else rows.sum()
             step = float(ratio((rows * (self.base - current)).sum(), slope))
             smoothing = replace(smoothing, offset=smoothing.offset + (np.clip(step, -1, 1) if self.binary else step))

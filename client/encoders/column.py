@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fedenc.client.encoders.blend import Others, Smoothing
 from fedenc.client.encoders.evidence import ColumnEvidence
-from fedenc.client.encoders.variances import fit_strength, fit_variances
+from fedenc.client.encoders.likelihood import fit_population, fit_strength
 from fedenc.common.arrays import Flags, Floats, Ints, gather
 from fedenc.common.statistics.tally import Tally, Target, tally
 from fedenc.common.tables.categories import TEXT, category_name, find
@@ -26,9 +26,9 @@ class FittedColumn:
     evidence: ColumnEvidence | None
 
     def lookup(self, names: pa.Array) -> Floats:
-        """Each name's encoding: from own rows, else from the others' evidence, else the base rate."""
+        """Each name's encoding: from own rows, else from the others' evidence, else the fallback."""
         at = find(names, self.names)
-        values = gather(self.values, at, self.smoothing.base)
+        values = gather(self.values, at, self.smoothing.fallback)
         if self.evidence and (new := at < 0).any():
             values[new] = self._encode_new(names.filter(new))
         return values
@@ -40,7 +40,7 @@ class FittedColumn:
             name = category_name(cell, self.width)
             value = self._by_name.get(name)
             if value is None:
-                value = self._encode_new(pa.array([name], TEXT))[0] if self.evidence else self.smoothing.base
+                value = self._encode_new(pa.array([name], TEXT))[0] if self.evidence else self.smoothing.fallback
             values.append(value)
         return values
 
@@ -86,10 +86,10 @@ def fit_column(
         own_at = np.concatenate([np.arange(len(names)), np.full(len(unheld), -1)])
         everywhere = (own.take(own_at), evidence.others.take(np.concatenate([at, unheld])))
     fitted = strength is None
-    variances = fit_variances(*everywhere, target.base) if target.binary and (fitted or evidence) else None
+    population = fit_population(*everywhere, target.base) if target.binary and (fitted or evidence) else None
     if fitted and not target.binary:
         strength = fit_strength(own, target)
-    smoothing = Smoothing(target.base, target.binary, variances, strength, min_count)
+    smoothing = Smoothing(target.base, target.binary, population, strength, min_count)
     if fitted:
         smoothing = smoothing.calibrated(own, others)
     return FittedColumn(names, own, others, smoothing, smoothing.encode(own, others), width, evidence)

@@ -16,7 +16,7 @@ _RESAMPLES = 1000
 
 
 def binary_limits(column: FittedColumn) -> tuple[Floats, Floats]:
-    return rate_interval(column.smoothing.counted(column.own), column.smoothing.pseudo_rows(column.others))
+    return rate_interval(column.own + column.smoothing.as_rows(column.others))
 
 
 def continuous_limits(
@@ -27,10 +27,7 @@ def continuous_limits(
     codes = find(rows.names, column.names)[rows.codes]
     if codes.min() < 0 or not np.allclose(tally(codes, size, target).total, column.own.total):
         raise InputError("these are not the rows that were fitted. Pass the same X, y and sample_weight.")
-    # Rows of categories below `min_count` go to a spare category.
-    codes = np.where(column.smoothing.counted(column.own).count[codes] > 0, codes, size)
-    lower, upper = mean_interval(codes, size + 1, target, column.smoothing.strength or 0, _RESAMPLES, rng)
-    return lower[:size], upper[:size]
+    return mean_interval(codes, size, target, _RESAMPLES, rng)
 
 
 def column_table(column: FittedColumn, limits: tuple[Floats, Floats], log_odds: bool) -> pd.DataFrame:
@@ -38,9 +35,9 @@ def column_table(column: FittedColumn, limits: tuple[Floats, Floats], log_odds: 
     smoothing = column.smoothing
     numbers = {
         "value": column.values,
-        # With little smoothing, a category of one class has its value just outside the resampled range.
-        "lower": np.minimum(smoothing.shift(limits[0]), column.values),
-        "upper": np.maximum(smoothing.shift(limits[1]), column.values),
+        # Smoothing can pull a value outside the resampled range, which is then stretched to hold it.
+        "lower": np.minimum(limits[0], column.values),
+        "upper": np.maximum(limits[1], column.values),
     }
     if log_odds:
         numbers = {name: log_odds_ratio(rates, smoothing.base) for name, rates in numbers.items()}
@@ -51,7 +48,7 @@ def column_table(column: FittedColumn, limits: tuple[Floats, Floats], log_odds: 
             **numbers,
             "rows": column.own.count,
             "defaults" if smoothing.binary else "total": column.own.total,
-            "source": np.array(["base rate", "own", "others", "joint"])[own + 2 * (column.others.weight > 0)],
+            "source": np.array(["prior", "own", "others", "joint"])[own + 2 * (column.others.weight > 0)],
         }
     )
     return table[column.own.count > 0].sort_values(["rows", "category"], ascending=[False, True])

@@ -28,7 +28,7 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
     """Replace each category by its smoothed default rate, or by its smoothed mean of a continuous target.
 
     Missing values are one category, encoded like any other. A category that neither this bank nor
-    `evidence` has seen gets the base rate; `coverage` counts such rows. A data frame comes back as a data
+    `evidence` has seen gets the column's prior, `fallback_`; `coverage` counts such rows. A data frame comes back as a data
     frame with the same index, and columns that were not fitted are left out.
 
     Use `fit_transform` on training rows: `fit(X, y).transform(X)` puts each row's own label into its encoding.
@@ -58,6 +58,9 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
     ----------
     base_rate_ : float
         The mean target. If a binary target has one class only, half a row of each is added.
+    fallback_ : dict
+        Per column, the encoding of an unseen category: the fitted rate of a typical category, or the base
+        rate if `smooth` is a number and there is no evidence.
     target_type_ : {"binary", "continuous"}
     n_features_in_, feature_names_in_
         As elsewhere in scikit-learn.
@@ -199,6 +202,9 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
         columns = map_columns(fit, range(len(frame.names)), frame.rows)
         self._columns = dict(zip(frame.names, columns, strict=True))
         self.base_rate_ = target.base
+        self.fallback_ = {
+            name: float(self._scaled(np.array(column.smoothing.fallback))) for name, column in self._columns.items()
+        }
         self.target_type_ = "binary" if target.binary else "continuous"
         self.n_features_in_ = len(frame.names)
         vars(self).pop("feature_names_in_", None)

@@ -33,7 +33,8 @@ class Disagreement:
         count = len(self.categories)
         return (
             f"In column {self.column!r}, {count:,} {'category is' if count == 1 else 'categories are'} far from "
-            f"the other banks: {listed(self.categories, 5)}. Check the labels and codes of those loans."
+            f"the other banks: {listed(self.categories, 5)}. Check those loans' labels and codes; if they are "
+            "right, another bank's may be wrong."
         )
 
 

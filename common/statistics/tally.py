@@ -41,6 +41,9 @@ class Tally:
     count: Floats
     total: Floats
 
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.count + other.count, self.total + other.total)
+
     def take(self, at: Ints) -> "Tally":
         """The categories at these positions; -1 gives an empty one."""
         return Tally(gather(self.count, at), gather(self.total, at))

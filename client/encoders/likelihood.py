@@ -4,30 +4,43 @@ import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import digamma, gammaln
 
-from fedenc.client.encoders.blend import Others, Variances
+from fedenc.client.encoders.blend import Others, Population
 from fedenc.common.arrays import Floats
 from fedenc.common.statistics.effects import rate_of
 from fedenc.common.statistics.tally import Tally, Target
 
-# A weak log-normal prior. It decides only where the data cannot, such as with two categories or with one
-# row in each, and keeps a variance from collapsing to zero there.
-_PRIOR_LOGS = np.log([0.03, 0.01, 0.01])
-_PRIOR_SPREAD = 2.0
+# A weak normal prior on the typical effect and the three log variances. It decides only where the data
+# cannot, such as with two categories or with one row in each, and keeps a variance from collapsing there.
+# It is widest for the others' deviation, which is large if another bank's labels are broken.
+_PRIOR_MEAN = np.array([0, *np.log([0.05, 0.005, 0.005])])
+_PRIOR_SPREAD = np.array([0.2, 2, 3, 2])
 _LOG_BOUNDS = (-14.0, 8.0)
+_LOG_WILD = np.log(0.7)
+# The search takes the typical effect in tenths, which makes its scale like that of the log variances.
+_UNITS = np.array([0.1, 1, 1, 1])
+_START = np.array([0, *np.log([0.15, 0.01, 0.01])])
 
-# Three variances gain next to nothing from more distinct categories than this, so more are sampled.
+# Four parameters gain next to nothing from more distinct categories than this, so more are sampled.
 _MOST_CELLS = 3000
 
 
-def fit_variances(own: Tally, others: Others, base: float) -> Variances:
-    """The variances under which the others' effects (normal) and own rows (beta-binomial) are likeliest."""
+def fit_population(own: Tally, others: Others, base: float) -> Population:
+    """The population under which the others' effects (normal) and own rows (beta-binomial) are likeliest."""
     (count, total, effect, weight), times = _representatives(own, others, base)
     arguments = (Tally(count, total), Others(effect, weight), times, base)
-    # Whatever stops the search, the point it returns is the best that it saw.
-    best = minimize(
-        _cost, _PRIOR_LOGS + 1, arguments, "L-BFGS-B", jac=True, bounds=[_LOG_BOUNDS] * 3, options={"ftol": 1e-9, "gtol": 0.02}
-    )
-    return Variances(*np.exp(best.x).tolist())
+    bounds = [(-10.0, 10.0), *[_LOG_BOUNDS] * 3]
+
+    def search(start: Floats) -> tuple[float, list[float]]:
+        # Whatever stops the search, the point that it returns is the best it saw.
+        result = minimize(_cost, start, arguments, "L-BFGS-B", jac=True, bounds=bounds, options={"gtol": 0.1})
+        return float(result.fun), result.x.tolist()
+
+    best = search(_START)
+    # Wildly varying effects from the others have two explanations, and the likelihood a peak for each:
+    # the categories do differ that much, or some bank's labels are broken.
+    if others.weight.any() and (log_between := best[1][1]) > _LOG_WILD:
+        best = min(best, search(np.array([0, _START[1], log_between, _START[3]])))
+    return _population(np.array(best[1]))
 
 
 def fit_strength(own: Tally, target: Target) -> float:
@@ -40,19 +53,24 @@ def fit_strength(own: Tally, target: Target) -> float:
     def cost(log_ratio: float) -> float:
         inflation = 1 + counts * np.exp(log_ratio)
         deviance = target.count * np.log(within + (between / inflation).sum()) + times @ np.log(inflation)
-        return float(deviance + ((log_ratio - _PRIOR_LOGS[0]) / _PRIOR_SPREAD) ** 2)
+        return float(deviance + ((log_ratio - _PRIOR_MEAN[1]) / _PRIOR_SPREAD[1]) ** 2)
 
     return float(np.exp(-minimize_scalar(cost, bounds=_LOG_BOUNDS, method="bounded").x))
 
 
-def _cost(logs: Floats, own: Tally, others: Others, times: Floats, base: float) -> tuple[float, Floats]:
-    """Minus the log posterior of the log variances, and its gradient."""
-    variances = Variances(*np.exp(logs))
-    precision = variances.precision(others)
-    trust = variances.between * precision
-    remaining = variances.remaining(trust)
+def _population(point: Floats) -> Population:
+    return Population(float(point[0] * _UNITS[0]), *np.exp(point[1:]).tolist())
+
+
+def _cost(point: Floats, own: Tally, others: Others, times: Floats, base: float) -> tuple[float, Floats]:
+    """Minus the log posterior at a point of the search, and its gradient."""
+    population = _population(point)
+    precision = population.precision(others)
+    trust = population.between * precision
+    remaining = population.remaining(trust)
     scale = base * (1 - base)
-    mean, strength = rate_of(trust * others.effect, base), 1 / (remaining * scale)
+    expected, departure = population.expected(others, trust), others.effect - population.typical
+    mean, strength = rate_of(expected, base), 1 / (remaining * scale)
 
     pseudo = np.stack([strength * mean, strength * (1 - mean), strength])
     rows = np.stack([own.total, own.count - own.total, own.count])
@@ -61,18 +79,21 @@ def _cost(logs: Floats, own: Tally, others: Others, times: Floats, base: float) 
     before = pseudo[some]
     after = before + rows[some]
     rising[some], slopes[some] = gammaln(after) - gammaln(before), digamma(after) - digamma(before)
-    surprise = others.effect**2 * precision
+    surprise = departure**2 * precision
     likelihood = rising[0] + rising[1] - rising[2] + (np.log(np.where(precision > 0, precision, 1)) - surprise) / 2
 
-    free = mean == base + scale * (trust * others.effect)
+    unclipped = mean == base + scale * expected
+    by_expected = strength * (slopes[0] - slopes[1]) * scale * unclipped
     by_remaining = -strength / remaining * (mean * slopes[0] + (1 - mean) * slopes[1] - slopes[2])
-    by_trust = strength * (slopes[0] - slopes[1]) * scale * others.effect * free - variances.between * by_remaining
+    by_trust = by_expected * departure - population.between * by_remaining
     by_others = precision * ((surprise - 1) / 2 - by_trust * trust)
     by_between = by_others + by_trust * precision + by_remaining * (1 - trust)
-    gradient = (np.stack([by_between, by_others, by_remaining]) * times).sum(axis=1) * np.exp(logs)
+    by_typical = by_expected * (1 - trust) + departure * precision
+    gradient = (np.stack([by_typical, by_between, by_others, by_remaining]) * times).sum(axis=1)
+    gradient[1:] *= np.exp(point[1:])
 
-    distance = (logs - _PRIOR_LOGS) / _PRIOR_SPREAD
-    return float((distance**2).sum() / 2 - (times * likelihood).sum()), distance / _PRIOR_SPREAD - gradient
+    distance = (point * _UNITS - _PRIOR_MEAN) / _PRIOR_SPREAD
+    return float((distance**2).sum() / 2 - (times * likelihood).sum()), (distance / _PRIOR_SPREAD - gradient) * _UNITS
 
 
 def _representatives(own: Tally, others: Others, base: float) -> tuple[Floats, Floats]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from fedenc.client import TargetEncoder
 from fedenc.client.node.app import client_app
-from fedenc.client.node.book import tally_book
+from fedenc.client.node.book import Loans, tally_book
 from fedenc.client.node.session import Node
 from fedenc.client.releases.disagreement import Disagreement, disagreements
 from fedenc.common.errors import InputError, PrivacyNotice, about, listed
@@ -16,7 +16,6 @@ from fedenc.common.protocol.handshake import Identity
 from fedenc.common.protocol.keystream import Keystream, digest, fresh_key
 from fedenc.common.protocol.plan import MOST_BANKS, Plan, Settings
 from fedenc.common.protocol.release import Release
-from fedenc.common.tables.frames import Frame
 from fedenc.server.app import server_app
 from fedenc.simulations.grid import InProcessGrid, Transmission
 
@@ -72,21 +71,30 @@ def settings_for(banks: Mapping[str, Any], settings: Mapping[str, Any]) -> Setti
     return Settings.of({"min_banks": min(len(banks), 3), **settings})
 
 
-def build_nodes(banks: Mapping[str, Any], target: str, settings: Settings, seed: int | None) -> dict[str, Node]:
+def check_banks(banks: Mapping[str, Any], target: str, settings: Settings) -> dict[str, Loans]:
+    checked = {}
+    for bank, table in banks.items():
+        with about(f"bank {bank!r}"):
+            checked[bank] = Loans.of(table, target, settings)
+    return checked
+
+
+def build_nodes(banks: Mapping[str, Loans], settings: Settings, seed: int | None) -> dict[str, Node]:
     """A node for each bank, with new keys and a plan that has them all on its roster."""
     identities = {bank: Identity(bank) for bank in banks}
     plan = Plan.of({**dict(settings), "banks": [identity.member for identity in identities.values()]})
     nodes = {}
     for bank, loans in banks.items():
         with about(f"bank {bank!r}"):
-            book = tally_book(loans, target, plan)
+            book = tally_book(loans, plan)
         noise_key = fresh_key() if seed is None else digest("simulated noise", str(seed), bank)
         nodes[bank] = Node(identities[bank], plan, book, Keystream(noise_key))
     return nodes
 
 
 def run_federation(banks: Mapping[str, Any], target: str, settings: Settings, seed: int | None) -> FederatedRun:
-    nodes = build_nodes(banks, target, settings, seed)
+    loans = check_banks(banks, target, settings)
+    nodes = build_nodes(loans, settings, seed)
     plan = next(iter(nodes.values())).plan
     period = plan.period_of(max(date.today(), plan.starts))
     grid, releases = InProcessGrid({bank: client_app(node) for bank, node in nodes.items()}), list[Release]()
@@ -94,9 +102,8 @@ def run_federation(banks: Mapping[str, Any], target: str, settings: Settings, se
 
     encoders, training, warned = {}, {}, {}
     for bank, node in nodes.items():
-        evidence, frame = node.received[period].evidence, Frame(banks[bank])
+        evidence = node.received[period].evidence
         encoders[bank] = TargetEncoder(evidence=evidence, random_state=None if seed is None else seed % 2**32)
-        label = frame.column(frame.locate([target])[0])
-        training[bank] = encoders[bank].fit_transform(frame.only(plan.columns), label)
+        training[bank] = encoders[bank].fit_transform(loans[bank].columns, loans[bank].label.values)
         warned[bank] = disagreements(node.book, evidence)
     return FederatedRun(plan, releases[0], encoders, training, warned, grid.transcript, nodes)

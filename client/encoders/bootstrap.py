@@ -20,10 +20,14 @@ def rate_interval(rows: Tally) -> tuple[Floats, Floats]:
     Over binary rows the resampled rate has a beta distribution, so the limits are exact and need no loop.
     The pseudo-row is half a default and half not.
     """
+    return rate_quantile(rows, TAIL), rate_quantile(rows, 1 - TAIL)
+
+
+def rate_quantile(rows: Tally, share: float) -> Floats:
     bad, good = rows.total + 0.5, rows.count - rows.total + 0.5
     # Small categories share few distinct figures, and the inverse is slow.
     shapes, back = np.unique(bad + 1j * good, return_inverse=True)
-    return betaincinv(shapes.real, shapes.imag, TAIL)[back], betaincinv(shapes.real, shapes.imag, 1 - TAIL)[back]
+    return betaincinv(shapes.real, shapes.imag, share)[back]
 
 
 def mean_interval(

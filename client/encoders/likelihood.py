@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
-from scipy.special import digamma, gammaln
+from scipy.special import digamma, entr, gammaln
 
 from fedenc.client.encoders.blend import Others, Population
 from fedenc.common.arrays import Floats
@@ -21,7 +21,7 @@ _UNITS = np.array([0.1, 1, 1, 1])
 _START = np.array([0, *np.log([0.15, 0.01, 0.01])])
 
 # Four parameters gain next to nothing from more distinct categories than this, so more are sampled.
-_MOST_CELLS = 3000
+_MOST_CELLS = 1500
 
 
 def fit_population(own: Tally, others: Others, base: float) -> Population:
@@ -29,10 +29,12 @@ def fit_population(own: Tally, others: Others, base: float) -> Population:
     (count, total, effect, weight), times = _representatives(own, others, base)
     arguments = (Tally(count, total), Others(effect, weight), times, base)
     bounds = [(-10.0, 10.0), *[_LOG_BOUNDS] * 3]
+    # The cost is about the labels' entropy, and `ftol` is relative to it. A hundredth of a nat is close enough.
+    tolerance = {"gtol": 0.1, "ftol": 0.01 / (1 + (times * count).sum() * float(entr(base) + entr(1 - base)))}
 
     def search(start: Floats) -> tuple[float, list[float]]:
         # Whatever stops the search, the point that it returns is the best it saw.
-        result = minimize(_cost, start, arguments, "L-BFGS-B", jac=True, bounds=bounds, options={"gtol": 0.1})
+        result = minimize(_cost, start, arguments, "L-BFGS-B", jac=True, bounds=bounds, options=tolerance)
         return float(result.fun), result.x.tolist()
 
     best = search(_START)

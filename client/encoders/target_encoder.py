@@ -17,7 +17,7 @@ from fedenc.common.arrays import Floats, map_columns
 from fedenc.common.errors import InputError, about, listed
 from fedenc.common.statistics.effects import log_odds_ratio
 from fedenc.common.statistics.tally import Target, tally
-from fedenc.common.tables.categories import factorise, factorise_spellings
+from fedenc.common.tables.categories import factorise_spellings
 from fedenc.common.tables.frames import Frame
 from fedenc.common.tables.targets import TargetType, read_target
 
@@ -102,7 +102,7 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
 
         `groups` matters only to `fit_transform`.
         """
-        self._fit(Frame(X), y, sample_weight, groups=None, cross_fit=False)
+        self._fit(Frame.of(X), y, sample_weight, groups=None, cross_fit=False)
         return self
 
     def fit_transform(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Any:
@@ -110,7 +110,7 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
 
         Rows with the same value in `groups`, such as a borrower's loans, share a fold.
         """
-        frame = Frame(X)
+        frame = Frame.of(X)
         return frame.like(self._fit(frame, y, sample_weight, groups, cross_fit=True), range(len(frame.names)))
 
     def transform(self, X: Any) -> Any:
@@ -183,8 +183,7 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
             name = frame.names[i]
             evidence = self.evidence.columns.get(name) if self.evidence else None
             width = evidence.width if evidence else (self.widths or {}).get(name, 0)
-            with about(f"column {name!r}"):
-                rows = factorise(frame.column(i), width)
+            rows = frame.factorise(i, width)
             column = fit_column(
                 rows.names,
                 tally(rows.codes, len(rows.names), target),
@@ -244,7 +243,7 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
     def _select(self, X: Any) -> tuple[Frame, list[int]]:
         """`X`, and the position in it of each fitted column."""
         self._require_fitted()
-        frame = Frame(X)
+        frame = Frame.of(X)
         if frame.named and hasattr(self, "feature_names_in_"):
             return frame, frame.locate(list(self._columns))
         if len(frame.names) != self.n_features_in_:

@@ -12,7 +12,6 @@ from fedenc.common.errors import InputError, about
 from fedenc.common.protocol.messages import MOST_CATEGORIES
 from fedenc.common.protocol.plan import Settings
 from fedenc.common.statistics.tally import Tally, Target, tally
-from fedenc.common.tables.categories import factorise
 from fedenc.common.tables.frames import Frame
 from fedenc.common.tables.targets import read_target
 
@@ -32,31 +31,37 @@ class Book:
     columns: dict[str, Cells]
 
 
-def read_label(frame: Frame, target: str, settings: Settings) -> Target:
-    """The binary label of a table of loans, once the table is found fit for the plan."""
-    if not frame.rows:
-        raise InputError("it has no rows. Give it loans, or leave it out.")
-    if target in settings.columns:
-        raise InputError(f"column {target!r} is the target, so it cannot be encoded too. Take it out of the columns.")
-    position = frame.locate([*settings.columns, target])[-1]
-    with about(f"column {target!r}"):
-        return read_target(frame.column(position), "binary")
+@dataclass(frozen=True)
+class Loans:
+    """A table of loans that is fit for the plan."""
+
+    columns: Frame
+    """The plan's columns, in its order."""
+    label: Target
+
+    @classmethod
+    def of(cls, table: Any, target: str, settings: Settings) -> "Loans":
+        frame = Frame(table)
+        if not frame.rows:
+            raise InputError("it has no rows. Give it loans, or leave it out.")
+        if target in settings.columns:
+            raise InputError(f"column {target!r} is the target, so it cannot be encoded too. Take it out of the columns.")
+        position = frame.locate([*settings.columns, target])[-1]
+        with about(f"column {target!r}"):
+            return cls(frame.only(settings.columns), read_target(frame.column(position), "binary"))
 
 
-def tally_book(loans: Any, target: str, settings: Settings) -> Book:
-    frame = Frame(loans)
-    label = read_label(frame, target, settings)
-
-    def cells(column: str) -> Cells:
-        with about(f"column {column!r}"):
-            rows = factorise(frame.column(frame.locate([column])[0]), settings.widths.get(column, 0))
-            if len(rows.names) > MOST_CATEGORIES:
-                raise InputError(f"it has over {MOST_CATEGORIES:,} categories. Group them, or leave it out.")
-        counted = tally(rows.codes, len(rows.names), label)
+def tally_book(loans: Loans, settings: Settings) -> Book:
+    def cells(position: int) -> Cells:
+        column = settings.columns[position]
+        rows = loans.columns.factorise(position, settings.widths.get(column, 0))
+        if len(rows.names) > MOST_CATEGORIES:
+            raise InputError(f"column {column!r} has over {MOST_CATEGORIES:,} categories. Group them, or leave it out.")
+        counted = tally(rows.codes, len(rows.names), loans.label)
         order = pc.sort_indices(rows.names).to_numpy().astype(np.intp)
         order = order[counted.count[order] > 0]
         return Cells(rows.names.take(order), counted.take(order))
 
-    columns = map_columns(cells, settings.columns, frame.rows)
-    whole = Tally(np.array([label.count]), np.array([label.values.sum()]))
+    columns = map_columns(cells, range(len(settings.columns)), loans.columns.rows)
+    whole = Tally(np.array([loans.label.count]), np.array([loans.label.values.sum()]))
     return Book(whole, dict(zip(settings.columns, columns, strict=True)))

@@ -12,7 +12,7 @@ bank sends only its signed keys (`common/protocol/handshake.py`), a release's ch
 
 import numpy as np
 
-from fedenc.client.encoders.bootstrap import rate_interval
+from fedenc.client.encoders.bootstrap import TAIL, rate_quantile
 from fedenc.client.node.blinding import BlindedBook, Selection
 from fedenc.client.node.noise import NoisedBook
 from fedenc.common.arrays import Flags, Floats, Ints, ratio
@@ -58,7 +58,7 @@ def weights(request: m.WeightsRequest, own_terms: Ints, cells: Selection, plan: 
 def vote_interval(noised: Tally, base: float) -> tuple[Floats, Floats]:
     """The bootstrap interval as log odds ratios, widened by one default for the noise and then a little more."""
     fewer, more = (np.clip(noised.total + step, 0, noised.count) for step in (-1, 1))
-    lower, upper = rate_interval(Tally(noised.count, fewer))[0], rate_interval(Tally(noised.count, more))[1]
+    lower, upper = rate_quantile(Tally(noised.count, fewer), TAIL), rate_quantile(Tally(noised.count, more), 1 - TAIL)
     return log_odds_ratio(lower, base) - ORDINARY_DIFFERENCE, log_odds_ratio(upper, base) + ORDINARY_DIFFERENCE
 
 

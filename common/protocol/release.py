@@ -18,11 +18,11 @@ FORMAT_VERSION = 1
 _SCHEMA = pa.schema(
     [
         ("token", pa.uint64()),
-        ("name", pa.large_string()),
+        ("name", pa.string()),
         *((name, pa.int64()) for name in ("weight", "weighted")),
         *((name, pa.uint8()) for name in ("status", "voters", "overlap")),
-        *((name, pa.float64()) for name in ("overlap_lower", "overlap_upper")),
-        *((name, pa.float64()) for name in ("effect", "effect_lower", "effect_upper", "encoding")),
+        *((name, pa.float32()) for name in ("overlap_lower", "overlap_upper")),
+        *((name, pa.float32()) for name in ("effect", "effect_lower", "effect_upper", "encoding")),
     ]
 )
 

@@ -20,6 +20,8 @@ class Target:
     """The mean. A binary target of one class gets half a row of each, so it is never 0 or 1."""
     squares: float
     """The sum of squared distances from the mean."""
+    defaulted: Ints | None = None
+    """For unweighted labels, the rows that are 1: they are few, so counting them beats summing all."""
 
     @classmethod
     def of(cls, values: Floats, binary: bool, weights: Floats | None = None) -> "Target":
@@ -29,7 +31,8 @@ class Target:
         mean = total / count
         if binary:
             base = mean if 0 < mean < 1 else (total + 0.5) / (count + 1)
-            return cls(values, binary, weights, weighted, count, base, total * (1 - mean))
+            defaulted = np.flatnonzero(values) if weights is None else None
+            return cls(values, binary, weights, weighted, count, base, total * (1 - mean), defaulted)
         squares = count * float(np.average((values - mean) ** 2, weights=weights))
         return cls(values, binary, weights, weighted, count, mean, squares)
 
@@ -51,6 +54,9 @@ class Tally:
 
 def tally(codes: Ints, size: int, target: Target) -> Tally:
     """Tally rows by their code, from 0 to `size` - 1."""
+    if target.defaulted is not None:
+        count = np.bincount(codes, minlength=size).astype(np.float64)
+        return Tally(count, np.bincount(codes[target.defaulted], minlength=size).astype(np.float64))
     codes = codes.astype(np.intp, copy=False)
     count = np.bincount(codes, target.weights, size).astype(np.float64, copy=False)
     return Tally(count, np.bincount(codes, target.weighted, size).astype(np.float64, copy=False))

@@ -23,8 +23,6 @@ from fedenc.common.errors import InputError
 MISSING = ""
 TEXT = pa.large_string()
 
-Column = pa.Array | pa.ChunkedArray | pd.Series | NDArray[Any]
-
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0+")
 # Text whose name is more than its ASCII lower case: other characters, outer spaces, or a zero fraction.
 _IRREGULAR = r"[^ -~]|^ | $|\.0+$"
@@ -36,6 +34,9 @@ class Factorised:
 
     names: pa.Array
     codes: Ints
+
+
+Column = pa.Array | pa.ChunkedArray | pd.Series | NDArray[Any]
 
 
 def category_name(value: object, width: int = 0) -> str:
@@ -98,13 +99,13 @@ def _as_text(value: object) -> str:
 def _factorise_objects(objects: NDArray[Any], width: int) -> Factorised:
     # Readers and joins reuse one Python string for many rows. Grouping rows by the object's address
     # first leaves few strings to convert, and conversion holds the GIL.
-    if len(objects) > 50_000 and len(set(map(id, objects[:20_000]))) < 19_000:
+    if len(objects) > 50_000 and len(set(map(id, objects[:4000]))) < 3950:
         addresses = pc.dictionary_encode(pa.array(np.frombuffer(objects.tobytes(), np.intp)))
-        codes = addresses.indices.to_numpy().astype(np.intp)
-        example = np.empty(len(addresses.dictionary), np.intp)
-        example[codes] = np.arange(len(codes))
-        distinct = _factorise_arrow(_object_texts(objects[example]), width)
-        return Factorised(distinct.names, distinct.codes[codes])
+        codes = addresses.indices.to_numpy()
+        # Codes are given in order of first appearance, so a row that raises their maximum is a new object.
+        highest = np.maximum.accumulate(codes)
+        first = np.searchsorted(highest, np.arange(len(addresses.dictionary), dtype=codes.dtype))
+        return Factorised(_names(_object_texts(objects[first]), width), codes)
     return _factorise_arrow(_object_texts(objects), width)
 
 

@@ -11,8 +11,8 @@ import pyarrow as pa
 from scipy import sparse
 
 from fedenc.common.arrays import Floats
-from fedenc.common.errors import InputError, listed
-from fedenc.common.tables.categories import Column
+from fedenc.common.errors import InputError, about, listed
+from fedenc.common.tables.categories import Column, Factorised, factorise
 
 
 class Frame:
@@ -21,6 +21,7 @@ class Frame:
     def __init__(self, table: Any) -> None:
         self._given = table
         self._table = table
+        self._factorised: dict[tuple[int, int], Factorised] = {}
         labels: list[Hashable] = []
         if isinstance(table, pd.DataFrame):
             labels = table.columns.tolist()
@@ -49,6 +50,13 @@ class Frame:
                 raise InputError(f"more than one column is named {listed(repeated)}. Rename or drop one.")
         return [position[name] for name in wanted]
 
+    def factorise(self, position: int, width: int = 0) -> Factorised:
+        """A column's names and codes, worked out once however many steps need them."""
+        if (position, width) not in self._factorised:
+            with about(f"column {self.names[position]!r}"):
+                self._factorised[position, width] = factorise(self.column(position), width)
+        return self._factorised[position, width]
+
     def column(self, position: int) -> Column:
         if isinstance(self._table, pd.DataFrame):
             return self._table.iloc[:, position]
@@ -56,12 +64,15 @@ class Frame:
             return self._table[:, position]
         return self._table.column(position)
 
-    def only(self, names: Sequence[str]) -> Any:
-        """These columns, as the kind of table that was given."""
+    @classmethod
+    def of(cls, table: Any) -> "Frame":
+        return table if isinstance(table, Frame) else cls(table)
+
+    def only(self, names: Sequence[str]) -> "Frame":
         at = self.locate(names)
         if isinstance(self._given, pd.DataFrame):
-            return self._given.iloc[:, at]
-        return self._given.select(list(names)) if self.named else self._table[:, at]
+            return Frame(self._given.iloc[:, at])
+        return Frame(self._given.select(list(names)) if self.named else self._table[:, at])
 
     def cells(self, positions: Sequence[int]) -> list[list[object]]:
         """Python values by column: for a few rows, much quicker than `column`."""

@@ -14,9 +14,7 @@ from fedenc.server.rounds import R, run_rounds, sent_by
 _POLL_SECONDS = 0.1
 
 
-def server_app(
-    plan: Plan, period: date, commit: Callable[[Release], None], timeout: float = 600
-) -> flower.ServerApp:
+def server_app(plan: Plan, period: date, commit: Callable[[Release], None], timeout: float = 600) -> flower.ServerApp:
     """An app that makes one period's release. `timeout` is the seconds that a round may take."""
     app = flower.ServerApp()
 
@@ -39,7 +37,9 @@ class _Roster:
 
     def ask(self, request: Request, reply: type[R]) -> dict[str, R]:
         content, kind = flower.content_of(request), f"query.{request.round}"
-        requests = [flower.instruction(content, kind, node, self._context, request.round) for node in self._nodes.values()]
+        requests = [
+            flower.instruction(content, kind, node, self._context, request.round) for node in self._nodes.values()
+        ]
         sent = list(self._grid.push_messages(requests))
         if len(sent) != len(self._nodes) or not all(sent):
             raise FederationError(f"Flower did not accept the {request.round} requests. See the SuperLink's log.")

@@ -1,7 +1,8 @@
 """Combining intervals that their owners chose to publish."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,10 @@ from fedenc.common.arrays import Floats
 from fedenc.common.errors import InputError, about
 from fedenc.common.statistics.agreement import Status
 from fedenc.common.statistics.effects import Z95
+from fedenc.common.tables.published import COLUMNS, KEY, NUMBERS, read_published
+from fedenc.common.tables.reading import name_files
 from fedenc.server.intersection import intersect, sweep
 from fedenc.server.weighting import fixed_effect, heterogeneity, random_effects
-
-_KEY = ["column", "category"]
-_NUMBERS = ["value", "lower", "upper"]
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def combine(values: ArrayLike, lowers: ArrayLike, uppers: ArrayLike, *, min_bank
         numbers = np.empty(0)
     if numbers.ndim != 2 or not numbers.size:
         raise InputError("values, lowers and uppers must be equally long lists of numbers, one per bank.")
-    _check(pd.DataFrame(numbers.T, columns=_NUMBERS).rename_axis("position"))
+    _check(pd.DataFrame(numbers.T, columns=NUMBERS).rename_axis("position"))
     table, weights = combine_rows(numbers[0, None], numbers[1, None], numbers[2, None], min_banks)
     row = table.iloc[0]
     region = (float(row["overlap_lower"]), float(row["overlap_upper"]))
@@ -71,19 +71,24 @@ def combine_tables(tables: Mapping[str, pd.DataFrame], *, min_banks: int = 2) ->
     for bank, table in tables.items():
         with about(bank):
             _check(table)
-            if (again := table.duplicated(_KEY)).any():
-                column, category = table.loc[again, _KEY].iloc[0]
+            if (again := table.duplicated(KEY)).any():
+                column, category = table.loc[again, KEY].iloc[0]
                 raise InputError(
                     f"{_place(table, again)} repeats category {category!r} of column {column!r}. "
                     "Keep one row for each; case and outer spaces do not tell categories apart."
                 )
-    stacked = pd.concat([table[_KEY + _NUMBERS] for table in tables.values()], ignore_index=True)
-    groups = stacked.groupby(_KEY, sort=True)
+    stacked = pd.concat([table[COLUMNS] for table in tables.values()], ignore_index=True)
+    groups = stacked.groupby(KEY, sort=True)
     numbers = np.full((3, groups.ngroups, len(tables)), np.nan)
     banks = np.repeat(np.arange(len(tables)), [len(table) for table in tables.values()])
-    numbers[:, groups.ngroup().to_numpy(), banks] = stacked[_NUMBERS].to_numpy().T
+    numbers[:, groups.ngroup().to_numpy(), banks] = stacked[NUMBERS].to_numpy(np.float64).T
     joint, _ = combine_rows(numbers[0], numbers[1], numbers[2], min_banks)
     return pd.concat([groups.size().index.to_frame(index=False), joint], axis=1)
+
+
+def combine_files(paths: Sequence[Path], *, min_banks: int = 2, encoding: str = "utf-8") -> pd.DataFrame:
+    tables = {str(path): read_published(path, encoding) for path in name_files(paths).values()}
+    return combine_tables(tables, min_banks=min_banks)
 
 
 def combine_rows(values: Floats, lowers: Floats, uppers: Floats, min_banks: int) -> tuple[pd.DataFrame, Floats]:
@@ -121,11 +126,12 @@ def _conflict_margin(values: Floats, weights: Floats) -> Floats:
     fixed, random = fixed_effect(values, weights), random_effects(values, weights)
     # Intervals can conflict while Q still finds no variance between banks.
     spread = heterogeneity(values, weights).q / weights.sum(axis=-1) / (weights > 0).sum(axis=-1)
-    return np.maximum(abs(random.value - fixed.value) + random.margin, Z95 * np.sqrt(fixed.variance + spread))
+    margin: Floats = np.maximum(abs(random.value - fixed.value) + random.margin, Z95 * np.sqrt(fixed.variance + spread))
+    return margin
 
 
 def _check(table: pd.DataFrame) -> None:
-    value, lower, upper = (table[name] for name in _NUMBERS)
+    value, lower, upper = (table[name] for name in NUMBERS)
     rules = {
         "is not three finite numbers. Fill them in or leave it out": ~np.isfinite(value + lower + upper),
         "does not have lower <= value <= upper. Check the order of the three": (value < lower) | (value > upper),
@@ -135,7 +141,7 @@ def _check(table: pd.DataFrame) -> None:
     }
     for problem, bad in rules.items():
         if bad.any():
-            found = "{:g} [{:g}, {:g}]".format(*table.loc[bad, _NUMBERS].iloc[0])
+            found = "{:g} [{:g}, {:g}]".format(*table.loc[bad, NUMBERS].iloc[0])
             raise InputError(f"the interval at {_place(table, bad)}, {found}, {problem}.")
 
 

@@ -37,7 +37,9 @@ def run_rounds(ask: Ask, plan: Plan, period: date, commit: Callable[[Release], N
     size = sum(map(len, tokens))
 
     ballots = ask(m.IntervalsRequest(session=session, tokens=m.pack_tokens(tokens)), m.IntervalsReply)
-    votes = m.by_column(_sum(ballots, "votes", m.VOTES_TYPE, (size, GRID_CELLS + 1)), tokens)
+    counted = _sum(ballots, "votes", m.VOTES_TYPE, (size, GRID_CELLS + 1))
+    _require_sane(bool((counted <= np.minimum(counted[:, GRID_CELLS:], len(plan.banks))).all()), "intervals")
+    votes = m.by_column(counted, tokens)
     meetings = [count_votes(column, plan.min_banks) for column in votes]
 
     regions = np.concatenate([required_regions(meeting) for meeting in meetings]).astype(np.uint8)
@@ -66,9 +68,7 @@ def sent_by(bank: str) -> Iterator[None]:
 
 
 def _keys(ask: Ask, plan: Plan, period: date) -> m.VocabularyRequest:
-    invitation = m.KeysRequest(
-        version=m.PROTOCOL_VERSION, plan=plan.digest, period=period.isoformat(), run=fresh_key()
-    )
+    invitation = m.KeysRequest(version=m.PROTOCOL_VERSION, plan=plan.digest, period=period.isoformat(), run=fresh_key())
     replies = ask(invitation, m.KeysReply)
     for bank in plan.banks:
         with sent_by(bank.name):

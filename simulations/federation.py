@@ -11,6 +11,7 @@ from fedenc.client.node.app import client_app
 from fedenc.client.node.book import Loans, tally_book
 from fedenc.client.node.session import Node
 from fedenc.client.releases.disagreement import Disagreement, disagreements
+from fedenc.client.releases.received import Received
 from fedenc.common.errors import InputError, PrivacyNotice, about, listed
 from fedenc.common.protocol.handshake import Identity
 from fedenc.common.protocol.keystream import Keystream, digest, fresh_key
@@ -40,6 +41,11 @@ class FederatedRun:
     nodes: dict[str, Node] = field(compare=False)
     """Each bank's private state, which only a simulation can see together."""
 
+    @property
+    def received(self) -> dict[str, Received]:
+        """The release as each bank holds it."""
+        return {bank: node.received[self.release.period] for bank, node in self.nodes.items()}
+
     def __repr__(self) -> str:
         released = {name: len(column.token) for name, column in self.release.columns.items()}
         return f"FederatedRun(banks={list(self.encoders)}, released={released})"
@@ -56,7 +62,7 @@ def federate(
     chosen = settings_for(banks, {"columns": [columns] if isinstance(columns, str) else columns, **settings})
     if chosen.min_banks < 3:
         warnings.warn(TWO_BANKS, PrivacyNotice, stacklevel=2)
-    return run_federation(banks, target, chosen, seed)
+    return run_federation(check_banks(banks, target, chosen), chosen, seed)
 
 
 def settings_for(banks: Mapping[str, Any], settings: Mapping[str, Any]) -> Settings:
@@ -92,9 +98,8 @@ def build_nodes(banks: Mapping[str, Loans], settings: Settings, seed: int | None
     return nodes
 
 
-def run_federation(banks: Mapping[str, Any], target: str, settings: Settings, seed: int | None) -> FederatedRun:
-    loans = check_banks(banks, target, settings)
-    nodes = build_nodes(loans, settings, seed)
+def run_federation(banks: Mapping[str, Loans], settings: Settings, seed: int | None) -> FederatedRun:
+    nodes = build_nodes(banks, settings, seed)
     plan = next(iter(nodes.values())).plan
     period = plan.period_of(max(date.today(), plan.starts))
     grid, releases = InProcessGrid({bank: client_app(node) for bank, node in nodes.items()}), list[Release]()
@@ -104,6 +109,6 @@ def run_federation(banks: Mapping[str, Any], target: str, settings: Settings, se
     for bank, node in nodes.items():
         evidence = node.received[period].evidence
         encoders[bank] = TargetEncoder(evidence=evidence, random_state=None if seed is None else seed % 2**32)
-        training[bank] = encoders[bank].fit_transform(loans[bank].columns, loans[bank].label.values)
-        warned[bank] = disagreements(node.book, evidence)
+        training[bank] = encoders[bank].fit_transform(banks[bank].columns, banks[bank].label.values)
+        warned[bank] = disagreements(node.book, node.received[period])
     return FederatedRun(plan, releases[0], encoders, training, warned, grid.transcript, nodes)

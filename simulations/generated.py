@@ -43,7 +43,8 @@ class Scenario:
         rules = {
             "banks": (2 <= self.banks <= MOST_BANKS, f"from 2 to {MOST_BANKS}"),
             "rows": (
-                len(self.rows) in (1, 2, self.banks) and all(2 <= n <= _MOST_ROWS // max(self.banks, 1) for n in self.rows),
+                len(self.rows) in (1, 2, self.banks)
+                and all(2 <= n <= _MOST_ROWS // max(self.banks, 1) for n in self.rows),
                 f"{per_bank}, each at least 2, and under {_MOST_ROWS:,} in all",
             ),
             "base_rates": (
@@ -56,7 +57,10 @@ class Scenario:
                 and not self.categories.keys() & {TARGET, TRUE_RATE, DATE},
                 f"from 1 to 5,000,000 in each column, with no column named {TARGET}, {TRUE_RATE} or {DATE}",
             ),
-            **{name: (0 <= getattr(self, name) <= 5, "from 0 to 5") for name in ("tail", "spread", "bank_spread", "drift")},
+            **{
+                name: (0 <= getattr(self, name) <= 5, "from 0 to 5")
+                for name in ("tail", "spread", "bank_spread", "drift")
+            },
             "broken_feed": (0 <= self.broken_feed <= 1, "a share from 0 to 1"),
         }
         for name, (sound, allowed) in rules.items():

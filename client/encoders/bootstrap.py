@@ -27,7 +27,7 @@ def rate_quantile(rows: Tally, share: float) -> Floats:
     bad, good = rows.total + 0.5, rows.count - rows.total + 0.5
     # Small categories share few distinct figures, and the inverse is slow.
     shapes, back = np.unique(bad + 1j * good, return_inverse=True)
-    return betaincinv(shapes.real, shapes.imag, share)[back]
+    return np.asarray(betaincinv(shapes.real, shapes.imag, share), np.float64)[back]
 
 
 def mean_interval(
@@ -42,9 +42,7 @@ def mean_interval(
     means = np.empty((resamples, size), np.float32)
     centred = target.values - target.base
     for mean in means:
-        weights = (
-            rng.standard_exponential(len(codes)) if target.weights is None else rng.standard_gamma(target.weights)
-        )
+        weights = rng.standard_exponential(len(codes)) if target.weights is None else rng.standard_gamma(target.weights)
         pseudo = rng.standard_exponential(size)
         total = np.bincount(codes, weights * centred, size) + pseudo * rng.normal(0, spread, size)
         mean[:] = total / (np.bincount(codes, weights, size) + pseudo)

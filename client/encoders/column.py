@@ -49,8 +49,9 @@ class FittedColumn:
         own = self.own.take(find(names, self.names)).count > 0
         return own, others_on(names, self.evidence).weight > 0
 
-    def cross_fit(self, codes: Ints, target: Target, folds: Ints, fold_count: int) -> tuple[Floats, Ints]:
+    def cross_fit(self, codes: Ints, target: Target, folds: Ints) -> tuple[Floats, Ints]:
         """Encodings without each fold's rows in turn, and each row's position among them."""
+        fold_count = int(folds.max()) + 1
         at = np.multiply(folds, len(self.names), dtype=np.intp)
         at += codes
         by_fold = tally(at, fold_count * len(self.names), target)

@@ -30,11 +30,13 @@ def fit_population(own: Tally, others: Others, base: float) -> Population:
     arguments = (Tally(count, total), Others(effect, weight), times, base)
     bounds = [(-10.0, 10.0), *[_LOG_BOUNDS] * 3]
     # The cost is about the labels' entropy, and `ftol` is relative to it. A hundredth of a nat is close enough.
-    tolerance = {"gtol": 0.1, "ftol": 0.01 / (1 + (times * count).sum() * float(entr(base) + entr(1 - base)))}
+    close = 0.01 / (1 + float((times * count).sum() * (entr(base) + entr(1 - base))))
 
     def search(start: Floats) -> tuple[float, list[float]]:
         # Whatever stops the search, the point that it returns is the best it saw.
-        result = minimize(_cost, start, arguments, "L-BFGS-B", jac=True, bounds=bounds, options=tolerance)
+        result = minimize(
+            _cost, start, arguments, "L-BFGS-B", jac=True, bounds=bounds, options={"gtol": 0.1, "ftol": close}
+        )
         return float(result.fun), result.x.tolist()
 
     best = search(_START)

@@ -6,10 +6,9 @@ import pandas as pd
 from fedenc.client.encoders.bootstrap import mean_interval, rate_interval
 from fedenc.client.encoders.column import FittedColumn
 from fedenc.common.arrays import Floats
-from fedenc.common.statistics.effects import log_odds_ratio
-from fedenc.common.statistics.tally import Target
 from fedenc.common.errors import InputError
-from fedenc.common.statistics.tally import tally
+from fedenc.common.statistics.effects import log_odds_ratio
+from fedenc.common.statistics.tally import Target, tally
 from fedenc.common.tables.categories import Column, factorise, find
 
 _RESAMPLES = 1000

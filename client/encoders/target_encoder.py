@@ -11,9 +11,9 @@ from sklearn.exceptions import NotFittedError
 
 from fedenc.client.encoders.column import FittedColumn, fit_column
 from fedenc.client.encoders.evidence import Evidence
-from fedenc.client.encoders.folds import random_folds
+from fedenc.client.encoders.folds import given_folds, random_folds
 from fedenc.client.encoders.table import binary_limits, column_table, continuous_limits
-from fedenc.common.arrays import Floats, map_columns
+from fedenc.common.arrays import Floats, Ints, map_columns
 from fedenc.common.errors import InputError, about, listed
 from fedenc.common.statistics.effects import log_odds_ratio
 from fedenc.common.statistics.tally import Target, tally
@@ -28,8 +28,8 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
     """Replace each category by its smoothed default rate, or by its smoothed mean of a continuous target.
 
     Missing values are one category, encoded like any other. A category that neither this bank nor
-    `evidence` has seen gets the column's prior, `fallback_`; `coverage` counts such rows. A data frame comes back as a data
-    frame with the same index, and columns that were not fitted are left out.
+    `evidence` has seen gets the column's prior, `fallback_`; `coverage` counts such rows. A data frame
+    comes back as a data frame with the same index, and columns that were not fitted are left out.
 
     Use `fit_transform` on training rows: `fit(X, y).transform(X)` puts each row's own label into its encoding.
 
@@ -44,8 +44,8 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
         "log_odds" gives the log odds ratio to the base rate, for a binary target.
     target_type : {"auto", "binary", "continuous"}, default="auto"
         "auto" means binary if the target holds only 0 and 1, true and false, or yes and no.
-    cv : int, default=5
-        The number of folds in `fit_transform`.
+    cv : int or splitter, default=5
+        The number of random folds in `fit_transform`, or a splitter that holds out each row once.
     widths : dict, optional
         Column names to code widths, to restore leading zeros that a spreadsheet dropped.
     evidence : Evidence, optional
@@ -61,6 +61,8 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
     fallback_ : dict
         Per column, the encoding of an unseen category: the fitted rate of a typical category, or the base
         rate if `smooth` is a number and there is no evidence.
+    columns_ : dict
+        Per column, its categories, tallies and smoothing.
     target_type_ : {"binary", "continuous"}
     n_features_in_, feature_names_in_
         As elsewhere in scikit-learn.
@@ -83,7 +85,7 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
         min_count: float = 0,
         output: Literal["rate", "log_odds"] = "rate",
         target_type: TargetType = "auto",
-        cv: int = 5,
+        cv: Any = 5,
         widths: Mapping[str, int] | None = None,
         evidence: Evidence | None = None,
         random_state: int | np.random.RandomState | None = 0,
@@ -116,7 +118,7 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
     def transform(self, X: Any) -> Any:
         """Encode new rows."""
         frame, at = self._select(X)
-        columns = list(self._columns.values())
+        columns = list(self.columns_.values())
         if frame.rows <= _FEW_ROWS:
             rates = [column.lookup_few(cells) for column, cells in zip(columns, frame.cells(at), strict=True)]
             return frame.like(self._scaled(np.array(rates)), at)
@@ -138,19 +140,19 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
         """
         self._require_fitted()
         if self.target_type_ == "binary":
-            limits = [binary_limits(column) for column in self._columns.values()]
+            limits = [binary_limits(column) for column in self.columns_.values()]
         elif X is None or y is None:
             raise InputError("a continuous target's intervals come from resampling its rows. Call table(X, y).")
         else:
             frame, at = self._select(X)
             target = _target(frame, y, "continuous", sample_weight)
-            jobs = zip(self._columns.values(), at, self._rng().spawn(len(at)), strict=True)
+            jobs = zip(self.columns_.values(), at, self._rng().spawn(len(at)), strict=True)
             limits = map_columns(
                 lambda job: continuous_limits(job[0], frame.column(job[1]), target, job[2]), jobs, 1000 * frame.rows
             )
         tables = {
             name: column_table(column, interval, self.output == "log_odds")
-            for (name, column), interval in zip(self._columns.items(), limits, strict=True)
+            for (name, column), interval in zip(self.columns_.items(), limits, strict=True)
         }
         return pd.concat(tables, names=["column"]).reset_index("column").reset_index(drop=True)
 
@@ -158,7 +160,7 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
         """Per column, how many rows are in categories known from `own` rows, from `others`, or `unseen`."""
         frame, at = self._select(X)
         counts = {}
-        for position, (name, column) in zip(at, self._columns.items(), strict=True):
+        for position, (name, column) in zip(at, self.columns_.items(), strict=True):
             rows = factorise_spellings(frame.column(position), column.width)
             times = np.bincount(rows.codes, minlength=len(rows.names))
             own, others = column.sources(rows.names)
@@ -176,7 +178,7 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
         target = _target(frame, y, "binary" if self.evidence else self.target_type, weights)
         if self.output == "log_odds" and not target.binary:
             raise InputError("output='log_odds' needs a binary target. Use output='rate'.")
-        folds = random_folds(frame.rows, self.cv, groups, self._rng()) if cross_fit else None
+        folds = self._folds(target, groups) if cross_fit else None
         out = np.empty((len(frame.names), frame.rows if cross_fit else 0))
 
         def fit(i: int) -> FittedColumn:
@@ -194,22 +196,28 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
                 evidence=evidence,
             )
             if folds is not None:
-                rates, at = column.cross_fit(rows.codes, target, folds, self.cv)
+                rates, at = column.cross_fit(rows.codes, target, folds)
                 self._scaled(rates, target.base).take(at, out=out[i], mode="clip")
             return column
 
         columns = map_columns(fit, range(len(frame.names)), frame.rows)
-        self._columns = dict(zip(frame.names, columns, strict=True))
+        self.columns_ = dict(zip(frame.names, columns, strict=True))
         self.base_rate_ = target.base
         self.fallback_ = {
-            name: float(self._scaled(np.array(column.smoothing.fallback))) for name, column in self._columns.items()
+            name: float(self._scaled(np.array(column.smoothing.fallback))) for name, column in self.columns_.items()
         }
         self.target_type_ = "binary" if target.binary else "continuous"
         self.n_features_in_ = len(frame.names)
-        vars(self).pop("feature_names_in_", None)
         if frame.named:
             self.feature_names_in_ = np.array(frame.names, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return out
+
+    def _folds(self, target: Target, groups: Any) -> Ints:
+        if isinstance(self.cv, Real):
+            return random_folds(len(target.values), int(float(self.cv)), groups, self._rng())
+        return given_folds(self.cv, target.values, groups)
 
     def _check_settings(self, frame: Frame) -> None:
         widths = self.widths or {}
@@ -218,7 +226,7 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
             "min_count": (_at_least(self.min_count, 0), "a number from 0"),
             "output": (self.output in ("rate", "log_odds"), "'rate' or 'log_odds'"),
             "target_type": (self.target_type in ("auto", "binary", "continuous"), "'auto', 'binary' or 'continuous'"),
-            "cv": (isinstance(self.cv, Integral) and _at_least(self.cv, 2), "a whole number from 2"),
+            "cv": (not isinstance(self.cv, Real) or self.cv in range(2, 101), "from 2 to 100 folds, or a splitter"),
             "widths": (
                 isinstance(widths, Mapping)
                 and all(name in frame.names and isinstance(width, Integral) for name, width in widths.items()),
@@ -245,7 +253,7 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
         self._require_fitted()
         frame = Frame.of(X)
         if frame.named and hasattr(self, "feature_names_in_"):
-            return frame, frame.locate(list(self._columns))
+            return frame, frame.locate(list(self.columns_))
         if len(frame.names) != self.n_features_in_:
             raise InputError(
                 f"X has {len(frame.names)} features, but {type(self).__name__} is expecting "
@@ -254,7 +262,7 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
         return frame, list(range(self.n_features_in_))
 
     def _require_fitted(self) -> None:
-        if not hasattr(self, "_columns"):
+        if not hasattr(self, "columns_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or fit_transform first.")
 
     def _scaled(self, rates: Floats, base: float | None = None) -> Floats:

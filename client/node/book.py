@@ -29,6 +29,7 @@ class Book:
     whole: Tally
     """All rows and defaults, as a single cell."""
     columns: dict[str, Cells]
+    base: float
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,9 @@ class Loans:
         if not frame.rows:
             raise InputError("it has no rows. Give it loans, or leave it out.")
         if target in settings.columns:
-            raise InputError(f"column {target!r} is the target, so it cannot be encoded too. Take it out of the columns.")
+            raise InputError(
+                f"column {target!r} is the target, so it cannot be encoded too. Take it out of the columns."
+            )
         position = frame.locate([*settings.columns, target])[-1]
         with about(f"column {target!r}"):
             return cls(frame.only(settings.columns), read_target(frame.column(position), "binary"))
@@ -64,4 +67,4 @@ def tally_book(loans: Loans, settings: Settings) -> Book:
 
     columns = map_columns(cells, range(len(settings.columns)), loans.columns.rows)
     whole = Tally(np.array([loans.label.count]), np.array([loans.label.values.sum()]))
-    return Book(whole, dict(zip(settings.columns, columns, strict=True)))
+    return Book(whole, dict(zip(settings.columns, columns, strict=True)), loans.label.base)

@@ -5,52 +5,52 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedenc.client.encoders.blend import Others
-from fedenc.client.encoders.evidence import Evidence
 from fedenc.client.node.book import Book
+from fedenc.client.releases.received import Received
 from fedenc.common.arrays import Floats, ratio
 from fedenc.common.errors import listed
-from fedenc.common.statistics.effects import VOTING_WEIGHT, effect_of
+from fedenc.common.statistics.effects import VOTING_WEIGHT, effect_of, log_odds_ratio
 
-_DEVIATIONS = 4
-_ORDINARY_VARIANCE = 0.125
+_FAR_DEVIATIONS = 4
 _OPPOSED_DEVIATIONS = 3
+_ORDINARY_VARIANCE = 0.125
+"""Between two honest banks' effects."""
+_CHECK_LABEL = "Check that the label is 1 for a default, and not the wrong way round."
 
 
 @dataclass(frozen=True)
 class Disagreement:
-    column: str
-    categories: tuple[str, ...]
-    """Far from the other banks, the farthest first."""
-    opposed: bool
-    """The column as a whole ranks risk the other way round."""
+    message: str
+    column: str | None = None
+    categories: tuple[str, ...] = ()
+    """Those far from the other banks, the farthest first."""
 
     def __str__(self) -> str:
-        if self.opposed:
-            return (
-                f"Column {self.column!r} as a whole runs against the other banks: what they find risky is safe "
-                "here. Check that the label is 1 for a default, and not the wrong way round."
-            )
-        count = len(self.categories)
-        return (
-            f"In column {self.column!r}, {count:,} {'category is' if count == 1 else 'categories are'} far from "
-            f"the other banks: {listed(self.categories, 5)}. Check those loans' labels and codes; if they are "
-            "right, another bank's may be wrong."
-        )
+        return self.message
 
 
-def disagreements(book: Book, evidence: Evidence) -> list[Disagreement]:
-    base = float((book.whole.total[0] + 0.5) / (book.whole.count[0] + 1))
-    found = []
+def disagreements(book: Book, received: Received) -> list[Disagreement]:
+    base, consortium, found = book.base, received.release.base_rate, []
+    if base > 0.5 and log_odds_ratio(np.array(base), consortium) > 0.5:
+        found.append(Disagreement(f"{base:.0%} of the loans are defaults, far above the other banks. {_CHECK_LABEL}"))
     for column, cells in book.columns.items():
-        others = evidence.columns[column].others.take(evidence.columns[column].locate(cells.names))
+        evidence = received.evidence.columns[column]
+        others = evidence.others.take(evidence.locate(cells.names))
         information = cells.tally.count * base * (1 - base)
         effect = effect_of(cells.tally.total / cells.tally.count, base)
         distance = _distance(effect, information, others)
-        far = np.flatnonzero(distance > _DEVIATIONS)
-        far = far[np.argsort(-distance[far], kind="stable")]
-        opposed = _agreement(effect, information, others) < -_OPPOSED_DEVIATIONS
-        if len(far) or opposed:
-            found.append(Disagreement(column, tuple(cells.names.take(far).to_pylist()), opposed))
+        far = np.argsort(-distance, kind="stable")[: np.count_nonzero(distance > _FAR_DEVIATIONS)]
+        names = tuple(cells.names.take(far).to_pylist())
+        if _agreement(effect, information, others) < -_OPPOSED_DEVIATIONS:
+            message = f"In column {column!r}, what the other banks find risky is safe here. {_CHECK_LABEL}"
+            found.append(Disagreement(message, column, names))
+        elif names:
+            count = "1 category is" if len(names) == 1 else f"{len(names):,} categories are"
+            message = (
+                f"In column {column!r}, {count} far from the other banks: {listed(names, 5)}. "
+                "Check those loans' labels and codes; if they are right, another bank's may be wrong."
+            )
+            found.append(Disagreement(message, column, names))
     return found
 
 
@@ -64,7 +64,8 @@ def _distance(effect: Floats, information: Floats, others: Others) -> Floats:
 
 
 def _agreement(effect: Floats, information: Floats, others: Others) -> float:
-    """The z-score of the covariance between own and others' effects across the column."""
-    own, theirs = (weight / (1 + weight * _ORDINARY_VARIANCE) for weight in (information, others.weight))
-    products = own * effect * theirs * others.effect
-    return float(ratio(products.sum(), np.sqrt((products**2).sum())))
+    """The z-score of the slope of own effects on the others', against no relation at all."""
+    own, theirs = (weight / (1 + weight * _ORDINARY_VARIANCE / 2) for weight in (information, others.weight))
+    # Capped, so that a few categories which another bank mislabels cannot decide.
+    signal = np.clip(others.effect * theirs / (theirs + 1 / _ORDINARY_VARIANCE), -0.5, 0.5)
+    return float(ratio((own * signal * effect).sum(), np.sqrt((own * signal**2).sum())))

@@ -68,9 +68,7 @@ class Refusal(Exception):
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", strict=True, ser_json_bytes="hex", val_json_bytes="hex"
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, ser_json_bytes="hex", val_json_bytes="hex")
 
     def digest(self) -> bytes:
         parts: list[bytes | str] = [type(self).__name__]

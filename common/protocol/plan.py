@@ -83,7 +83,8 @@ class Settings(BaseModel):
             return f"The plan has no {key!r}. Add it."
         if problem["type"] == "value_error":
             return f"In the plan, {problem['ctx']['error']}."
-        return f"The plan's {key!r} is {problem['input']!r:.80}. {problem['msg'].replace('Tuple', 'It').replace('tuple', 'list')}."
+        rule = problem["msg"].replace("Tuple", "It").replace("tuple", "list")
+        return f"The plan's {key!r} is {problem['input']!r:.80}. {rule}."
 
 
 class Plan(Settings):
@@ -108,13 +109,14 @@ class Plan(Settings):
         return digest("plan", json.dumps(self.model_dump(mode="json"), sort_keys=True))
 
 
-def read_plan_file(path: Path) -> dict[str, Any]:
-    """The keys of a TOML plan, for `Plan.of` or `Settings.of`."""
+def read_settings(path: Path) -> dict[str, Any]:
+    """The settings that a TOML plan states, once all of it is found valid. It may lack a roster."""
     with about(str(path)):
         try:
-            return tomllib.loads(read_text(path))
+            keys = tomllib.loads(read_text(path))
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"this is not valid TOML: {error}. Correct that line.") from None
+        return (Plan if "banks" in keys else Settings).of(keys).model_dump(exclude_unset=True, exclude={"banks"})
 
 
 def _once(names: Iterable[str], what: str) -> None:

@@ -9,7 +9,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from datetime import datetime, time
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ class Factorised:
     codes: Ints
 
 
-Column = pa.Array | pa.ChunkedArray | pd.Series | NDArray[Any]
+Column: TypeAlias = pa.Array | pa.ChunkedArray | NDArray[Any] | pd.Series
 
 
 def category_name(value: object, width: int = 0) -> str:
@@ -70,7 +70,8 @@ def factorise_spellings(column: Column, width: int = 0) -> Factorised:
             names = pa.concat_arrays([levels.names, pa.array([MISSING], TEXT)])
             return Factorised(names, np.append(levels.codes, len(levels.names))[column.cat.codes.to_numpy()])
         in_arrow = isinstance(column.array, pd.arrays.ArrowExtensionArray)
-        column = pa.array(column) if in_arrow or column.dtype.kind != "O" else column.to_numpy(object)
+        as_objects = column.dtype.kind == "O" or isinstance(column.dtype, pd.SparseDtype)
+        column = column.to_numpy(object) if as_objects and not in_arrow else pa.array(column)
     if isinstance(column, np.ndarray):
         if column.dtype.kind in "OUS":
             return _factorise_objects(column.astype(object, copy=False), width)

@@ -22,7 +22,7 @@ class Frame:
         self._given = table
         self._table = table
         self._factorised: dict[tuple[int, int], Factorised] = {}
-        labels: list[Hashable] = []
+        labels: Sequence[Hashable] = []
         if isinstance(table, pd.DataFrame):
             labels = table.columns.tolist()
         elif hasattr(table, "column_names") or _is_polars(table):
@@ -32,9 +32,7 @@ class Frame:
             self._table = _two_dimensional(table)
         self.rows: int = self._table.shape[0]
         self.named = any(isinstance(label, str) for label in labels)
-        self.names = (
-            [str(label) for label in labels] if self.named else [f"x{i}" for i in range(self._table.shape[1])]
-        )
+        self.names = [str(label) for label in labels] if self.named else [f"x{i}" for i in range(self._table.shape[1])]
 
     def locate(self, wanted: Sequence[str]) -> list[int]:
         """The position of each wanted column, which must be there exactly once."""

@@ -30,7 +30,10 @@ def read_target(values: Any, kind: TargetType = "auto", weights: Any = None) -> 
         )
     other = (numbers != 0) & (numbers != 1)
     if kind == "binary" and other.any():
-        raise InputError(f"the label is not binary: {_found(other, series)}. {_RECODE}")
+        raise InputError(
+            f"the label is not binary: {_found(other, series)}. {_RECODE}"
+            " Other numbers can be encoded locally only (--continuous)."
+        )
     if not (finite := np.isfinite(numbers)).all():
         raise InputError(
             f"the label is neither binary nor a finite number: {_found(~finite, series)}. {_RECODE} "

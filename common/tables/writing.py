@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -16,7 +16,7 @@ _ESCAPED = r"^'([=+\-@\t\r'])"
 
 def csv_text(table: pd.DataFrame) -> str:
     texts = table.select_dtypes(exclude="number")
-    escaped = {name: texts[name].astype(str).str.replace(_FORMULA, r"'\1", regex=True) for name in texts}
+    escaped = {str(name): texts[name].astype(str).str.replace(_FORMULA, r"'\1", regex=True) for name in texts}
     return table.assign(**escaped).to_csv(index=False, float_format="%.10g", lineterminator="\n")
 
 
@@ -25,18 +25,13 @@ def unescaped(texts: "pd.Series[str]") -> "pd.Series[str]":
     return texts.str.replace(_ESCAPED, r"\1", regex=True)
 
 
-def refuse_to_overwrite(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    given = [path for path in inputs if path.exists()]
-    for path in outputs:
-        if path.exists() and any(path.samefile(other) for other in given):
-            raise InputError(f"{path} is an input, and would be overwritten. Choose another --out.")
-
-
-def write_files(files: Mapping[Path, str]) -> None:
+def write_files(files: Mapping[Path, str], inputs: Sequence[Path] = ()) -> None:
     """Write all files beside their places, readable by the owner only, and only then move them in."""
     staged: dict[str, Path] = {}
     try:
         for path, text in files.items():
+            if path.exists() and any(map(path.samefile, inputs)):
+                raise FileExistsError(0, "It is an input, and would be overwritten")
             if path.is_dir():
                 raise IsADirectoryError(0, "It is a folder")
             path.parent.mkdir(parents=True, exist_ok=True)

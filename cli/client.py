@@ -1,0 +1,38 @@
+"""`fedenc client`: a bank's commands."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fedenc.cli.conventions import Encoding, OutFile, column_names, emit_table, plain_errors, tell
+
+app = typer.Typer(help="A bank's commands.", no_args_is_help=True)
+
+
+@app.command()
+def intervals(
+    file: Annotated[Path, typer.Argument(help="Loans, as CSV, TSV or Parquet.")],
+    target: Annotated[str, typer.Option(metavar="NAME", help="The label: 1 for a default, else 0.")],
+    columns: Annotated[str, typer.Option(metavar="A,B", help="The columns to encode.")],
+    continuous: Annotated[bool, typer.Option("--continuous", help="The target is any number, such as a loss.")] = False,
+    smooth: Annotated[float | None, typer.Option(metavar="M", min=0, help="Pseudo-rows.  [default: fitted]")] = None,
+    min_rows: Annotated[int, typer.Option(metavar="N", min=1, help="Leave out smaller categories.")] = 1,
+    out: OutFile = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Write each category's local encoding and bootstrap interval, and say what publishing them would reveal."""
+    from fedenc.client.intervals import local_intervals
+
+    with plain_errors():
+        result = local_intervals(
+            file,
+            target,
+            column_names(columns),
+            kind="continuous" if continuous else "binary",
+            smooth=smooth,
+            min_rows=min_rows,
+            encoding=encoding,
+        )
+        emit_table(result.table, out, [file])
+    tell(result.disclosure)

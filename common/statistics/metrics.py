@@ -1,0 +1,22 @@
+"""How well predicted default rates fit. Each takes cells: rows that share a prediction, tallied together."""
+
+import numpy as np
+from scipy.special import xlog1py, xlogy
+
+from fedenc.common.arrays import Floats
+from fedenc.common.statistics.tally import Tally
+
+
+def log_loss(predicted: Floats, actual: Tally) -> float:
+    loss = xlogy(actual.total, predicted) + xlog1py(actual.count - actual.total, -predicted)
+    return float(-loss.sum() / actual.count.sum())
+
+
+def auc_and_ks(predicted: Floats, actual: Tally) -> tuple[float, float]:
+    """The area under the ROC curve and the Kolmogorov-Smirnov statistic; NaN if there is one class."""
+    _, rank = np.unique(predicted, return_inverse=True)
+    bad, good = np.bincount(rank, actual.total), np.bincount(rank, actual.count - actual.total)
+    if not bad.any() or not good.any():
+        return np.nan, np.nan
+    bad, good = bad / bad.sum(), good / good.sum()
+    return float((bad * (good.cumsum() - good / 2)).sum()), float(abs(good.cumsum() - bad.cumsum()).max())

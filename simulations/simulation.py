@@ -1,0 +1,98 @@
+"""A simulation from start to finish: the evaluation, a federation of all rows, and what is written out."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from fedenc.common.protocol.plan import Settings
+from fedenc.common.statistics.agreement import Status
+from fedenc.common.tables.writing import csv_text
+from fedenc.simulations.evaluation import evaluate, summarise
+from fedenc.simulations.federation import TWO_BANKS, FederatedRun, check_banks, run_federation, settings_for
+from fedenc.simulations.sources import Source
+
+_SCORES = ["log_loss", "gain", "auc", "ks", "calibration", "error"]
+
+
+@dataclass(frozen=True)
+class Simulation:
+    run: FederatedRun
+    """The federation of all rows."""
+    scores: pd.DataFrame
+    """From `evaluate`."""
+    seed: int
+    folds: int
+    notices: list[str]
+
+    def summary(self) -> dict[str, Any]:
+        """Every figure, as plain JSON values. An undefined one is None."""
+        run = self.run
+        banks = {
+            bank: {
+                "rows": int(node.book.whole.count[0]),
+                "defaults": int(node.book.whole.total[0]),
+                **_section(self.scores[self.scores["bank"] == bank]),
+                "warnings": [str(warning) for warning in run.warnings[bank]],
+            }
+            for bank, node in run.nodes.items()
+        }
+        totals = {figure: sum(bank[figure] for bank in banks.values()) for figure in ("rows", "defaults")}
+        released = {
+            name: {status.name.lower(): int((column.status == status).sum()) for status in Status}
+            for name, column in run.release.columns.items()
+        }
+        return {
+            "seed": self.seed,
+            "folds": self.folds,
+            "plan": run.plan.model_dump(mode="json", include=set(Settings.model_fields)),
+            "notices": self.notices,
+            "released": released,
+            "overall": {**totals, **_section(self.scores)},
+            "banks": banks,
+        }
+
+    def tables(self) -> dict[str, str]:
+        """Each bank's table as CSV, by a file name that is safe and distinct on any system."""
+        files: dict[str, str] = {}
+        for bank, encoder in self.run.encoders.items():
+            stem = re.sub(r"\W+", "-", bank.casefold()).strip("-")[:50] or "bank"
+            while f"{stem}.encodings.csv" in files:
+                stem += f"-{len(files) + 1}"
+            files[f"{stem}.encodings.csv"] = csv_text(encoder.table())
+        return files
+
+
+def simulate(
+    source: Source,
+    settings: Mapping[str, Any],
+    seed: int,
+    folds: int = 5,
+    on_step: Callable[[], None] = lambda: None,
+) -> Simulation:
+    """`on_step` is called after each of the `folds` + 1 federations."""
+    chosen = settings_for(source.banks, {**settings, "columns": source.columns})
+    banks = check_banks(source.banks, source.target, chosen)
+    scores = evaluate(banks, chosen, seed, folds, source.true_rates, on_step)
+    run = run_federation(banks, chosen, seed)
+    on_step()
+    notices = [*source.notices, *([TWO_BANKS] if chosen.min_banks < 3 else [])]
+    notices += [
+        f"No category of {name!r} is held by {chosen.min_banks} banks with {chosen.min_rows} rows between them, "
+        "so each bank encodes it alone."
+        for name, column in run.release.columns.items()
+        if not len(column.token)
+    ]
+    return Simulation(run, scores, seed, folds, notices)
+
+
+def _section(scores: pd.DataFrame) -> dict[str, Any]:
+    def methods(rows: pd.DataFrame) -> dict[str, Any]:
+        figures = json.loads(rows.set_index("method")[_SCORES].to_json(orient="index"))
+        return {"covered": round(float(rows["covered"].iloc[0]), 10), "methods": figures}
+
+    by_column = summarise(scores, ["column"]).groupby("column", sort=False)
+    return {**methods(summarise(scores, [])), "columns": {name: methods(rows) for name, rows in by_column}}

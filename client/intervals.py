@@ -10,7 +10,7 @@ from fedenc.client.encoders.target_encoder import TargetEncoder
 from fedenc.common.errors import InputError, about
 from fedenc.common.tables.published import COLUMNS
 from fedenc.common.tables.reading import read_table
-from fedenc.common.tables.targets import TargetType, read_target
+from fedenc.common.tables.targets import TargetType, read_target, refuse_total_row
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ def local_intervals(
     loans = read_table(path, [*columns, target], encoding)
     with about(f"{path}: column {target!r}"):
         label = read_target(loans[target], kind)
+        refuse_total_row(label.values, loans.index)
     X = loans[list(columns)]
     with about(str(path)):
         encoder = TargetEncoder(smooth="auto" if smooth is None else smooth, target_type=kind).fit(X, label.values)

@@ -34,3 +34,8 @@ def listed(items: Iterable[object], most: int = 12) -> str:
     quoted = [repr(item) for item in items]
     rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    """A count with its noun, such as `1 row` or `1,200 rows`."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fedenc.common.arrays import Floats
-from fedenc.common.errors import InputError, listed
+from fedenc.common.errors import InputError, counted, listed
 from fedenc.common.tables.categories import MISSING, factorise
 from fedenc.common.tables.reading import name_files, read_table
 from fedenc.simulations.generated import TARGET, TRUE_RATE, Scenario, generate_banks
@@ -78,13 +78,13 @@ def _by_bank(loans: pd.DataFrame, bank_column: str) -> tuple[Banks, list[str]]:
     for name, rows in loans.groupby(owners.names.take(owners.codes).to_pandas().to_numpy()):
         if name == MISSING:
             notices.append(
-                f"{len(rows):,} rows have no {bank_column!r}, the first at row {rows.index[0]}; they are left out."
+                f"Left out for having no {bank_column!r}: {counted(len(rows), 'row')}, from row {rows.index[0]}."
             )
         else:
             spelling = rows[bank_column].iloc[0]
             banks[spelling.strip() if isinstance(spelling, str) else str(name)] = rows
     if len(banks) < 2:
-        found = f"only one bank, {listed(banks)}" if banks else "no bank"
+        found = f"only one bank, {listed(banks)}" if banks else "no bank in any row"
         raise InputError(
             f"column {bank_column!r} names {found}. Give two or more, or drop --bank-column to split at random."
         )

@@ -8,7 +8,7 @@ from fedenc.client.encoders.blend import Others
 from fedenc.client.node.book import Book
 from fedenc.client.releases.received import Received
 from fedenc.common.arrays import Floats, ratio
-from fedenc.common.errors import listed
+from fedenc.common.errors import counted, listed
 from fedenc.common.statistics.effects import VOTING_WEIGHT, effect_of, log_odds_ratio
 
 _FAR_DEVIATIONS = 4
@@ -45,7 +45,7 @@ def disagreements(book: Book, received: Received) -> list[Disagreement]:
             message = f"In column {column!r}, what the other banks find risky is safe here. {_CHECK_LABEL}"
             found.append(Disagreement(message, column, names))
         elif names:
-            count = "1 category is" if len(names) == 1 else f"{len(names):,} categories are"
+            count = counted(len(names), "category is", "categories are")
             message = (
                 f"In column {column!r}, {count} far from the other banks: {listed(names, 5)}. "
                 "Check those loans' labels and codes; if they are right, another bank's may be wrong."

@@ -1,7 +1,6 @@
 """The plan: who takes part, what is encoded, and under which thresholds and noise."""
 
 import json
-import tomllib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import date
@@ -13,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from fedenc.common.errors import InputError, about, listed
 from fedenc.common.protocol.keystream import digest
-from fedenc.common.tables.reading import read_text
+from fedenc.common.tables.reading import read_toml
 
 MOST_BANKS = 255
 """Votes are summed in one byte."""
@@ -112,10 +111,7 @@ class Plan(Settings):
 def read_settings(path: Path) -> dict[str, Any]:
     """The settings that a TOML plan states, once all of it is found valid. It may lack a roster."""
     with about(str(path)):
-        try:
-            keys = tomllib.loads(read_text(path))
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"this is not valid TOML: {error}. Correct that line.") from None
+        keys = read_toml(path)
         return (Plan if "banks" in keys else Settings).of(keys).model_dump(exclude_unset=True, exclude={"banks"})
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from fedenc.common.errors import InputError, about
 from fedenc.common.tables.categories import factorise
 from fedenc.common.tables.reading import read_table
-from fedenc.common.tables.targets import read_numbers
+from fedenc.common.tables.targets import read_numbers, refuse_total_row
 from fedenc.common.tables.writing import unescaped
 
 KEY = ["column", "category"]
@@ -26,5 +26,6 @@ def read_published(path: Path, encoding: str = "utf-8") -> pd.DataFrame:
         table[column] = names.to_numpy()[cells.codes]
     for column in NUMBERS:
         with about(f"{path}: column {column!r}"):
-            table[column] = read_numbers(table[column])
+            table[column] = numbers = read_numbers(table[column])
+            refuse_total_row(numbers, table.index)
     return table

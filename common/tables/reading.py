@@ -1,9 +1,12 @@
-"""Reading the files that people give: text, and tables of CSV, TSV or Parquet."""
+"""Reading the files that people give: TOML, and tables of CSV, TSV or Parquet."""
 
 import csv
+import re
+import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,9 +19,16 @@ from fedenc.common.tables.delimited import read_delimited
 from fedenc.common.tables.headers import match_columns
 
 
-def read_text(path: Path) -> str:
+def read_toml(path: Path) -> dict[str, Any]:
     with _file_errors("Save it as UTF-8."):
-        return path.read_text("utf-8-sig")
+        text = path.read_text("utf-8-sig")
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        # The line is shown in ASCII, so that a curly quote or a no-break space stands out.
+        place = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+        raise InputError(f"this is not valid TOML: {error}. Correct {line!a:.120}.") from None
 
 
 def name_files(paths: Sequence[Path]) -> dict[str, Path]:

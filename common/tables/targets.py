@@ -54,6 +54,12 @@ def read_numbers(values: Any) -> Floats:
     return numbers
 
 
+def refuse_total_row(numbers: Floats, rows: "pd.Index[Any]") -> None:
+    """A spreadsheet's total would otherwise pass for one enormous row."""
+    if np.count_nonzero(numbers) > 3 and numbers[-1] and np.isclose(numbers[-1], numbers[:-1].sum(), 1e-6, 0):
+        raise InputError(f"row {rows[-1]} is the sum of the rows above it. Remove that total.")
+
+
 def _numbers(series: "pd.Series[Any]") -> tuple[Floats, Flags]:
     """Each row's number (NaN if it has none), and whether it is missing rather than unreadable."""
     if series.dtype.kind in "biuf":

@@ -57,3 +57,8 @@ def test_the_two_bank_example_typed_by_hand(fedenc, refused, tmp_path):
     assert "only one table" in refused("server combine a.csv")
     (tmp_path / "b.csv").write_text("column,category,value,lower,upper\njob,driver,4.1%,0.037,0.045\n")
     assert "b.csv: column 'value': found '4.1%' in 1 row, at row 2" in refused("server combine a.csv b.csv")
+
+
+def test_a_total_row_is_not_taken_for_a_loan(refused, tmp_path):
+    (tmp_path / "a.csv").write_text("trade,loss\ncafe,10.5\nvet,2\ncafe,7\nTotal,19.5\n")
+    assert "row 5 is the sum" in refused("client intervals a.csv --target loss --continuous --columns trade")

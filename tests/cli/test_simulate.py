@@ -53,7 +53,7 @@ def test_rows_without_a_bank_are_reported_and_spellings_of_a_bank_are_joined(fed
     banks["bank 4"].assign(lender=["North", "north ", "South", "West", ""] * 300).to_csv("all.csv")
     figures = summary(fedenc, f"all.csv --bank-column lender {LOANS}")
     assert {name: bank["rows"] for name, bank in figures["banks"].items()} == {"North": 600, "South": 300, "West": 300}
-    assert "300 rows have no 'lender', the first at row 6" in figures["notices"][0]
+    assert "having no 'lender': 300 rows, from row 6" in figures["notices"][0]
 
 
 def test_two_banks_work_with_a_notice(fedenc, files):

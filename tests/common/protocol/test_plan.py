@@ -44,3 +44,9 @@ def test_a_plan_saved_on_windows_is_read(tmp_path):
 @pytest.mark.parametrize(("calendar", "month"), [("monthly", 8), ("quarterly", 7), ("yearly", 1)])
 def test_a_day_falls_in_the_calendars_period(calendar, month):
     assert Settings.of({"columns": ["a"], "calendar": calendar}).period_of(date(2024, 8, 31)) == date(2024, month, 1)
+
+
+def test_an_unseen_character_that_breaks_a_plan_is_shown(tmp_path):
+    (tmp_path / "plan.toml").write_text('columns = ["a"]\nepsilon =\u00a01\n', "utf-8")
+    with pytest.raises(InputError, match=r"line 2.*epsilon =\\xa01"):
+        read_settings(tmp_path / "plan.toml")

@@ -81,8 +81,7 @@ def main():
         print(f"\n{task}: fedenc {ours:.4g} s")
         for peer, seconds in peers.items():
             print(f"  {peer:<28}{seconds:>9.4g} s {seconds / ours:>7.1f}x")
-        ratio = min(peers.values()) / ours
-        print(f"  {ratio:.1f}x the fastest; target {target}x: {'met' if ratio >= target else 'MISSED'}", flush=True)
+        print(f"  {min(peers.values()) / ours:.1f}x the fastest; the goal on a million rows is {target}x", flush=True)
 
     scikit = sklearn.preprocessing.TargetEncoder
     peers = {

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fedenc.cli.conventions import Encoding, OutFile, column_names, emit_table, plain_errors, tell
+from fedenc.cli.conventions import Encoding, OutFile, column_names, column_numbers, emit_table, plain_errors, tell
 
 app = typer.Typer(help="A bank's commands.", no_args_is_help=True)
 
@@ -18,6 +18,7 @@ def intervals(
     continuous: Annotated[bool, typer.Option("--continuous", help="The target is any number, such as a loss.")] = False,
     smooth: Annotated[float | None, typer.Option(metavar="M", min=0, help="Pseudo-rows.  [default: fitted]")] = None,
     min_rows: Annotated[int, typer.Option(metavar="N", min=1, help="Leave out smaller categories.")] = 1,
+    widths: Annotated[str | None, typer.Option(metavar="A=N", help="Restore lost leading zeros, as in zip=5.")] = None,
     out: OutFile = None,
     encoding: Encoding = "utf-8",
 ) -> None:
@@ -32,6 +33,7 @@ def intervals(
             kind="continuous" if continuous else "binary",
             smooth=smooth,
             min_rows=min_rows,
+            widths=column_numbers("--widths", widths, "zip=5") if widths else None,
             encoding=encoding,
         )
         emit_table(result.table, out, [file])

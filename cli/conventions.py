@@ -52,6 +52,14 @@ def column_names(text: str) -> tuple[str, ...]:
     return split("--columns", text, str, "naics,city")
 
 
+def column_numbers(option: str, text: str, example: str) -> dict[str, int]:
+    def pair(item: str) -> tuple[str, int]:
+        name, number = item.split("=")
+        return name.strip(), int(number)
+
+    return dict(split(option, text, pair, example))
+
+
 def emit_table(table: "pd.DataFrame", out: Path | None, inputs: Sequence[Path]) -> None:
     from fedenc.common.tables.writing import csv_text, write_files
 

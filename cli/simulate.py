@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from fedenc.cli.conventions import Encoding, column_names, plain_errors, split, tell
-from fedenc.common.errors import InputError
+from fedenc.cli.conventions import Encoding, column_names, column_numbers, plain_errors, split, tell
+from fedenc.common.errors import InputError, listed
 
 
 def _option(metavar: str, description: str, **limits: Any) -> Any:
@@ -62,7 +62,7 @@ def simulate(
         scenario = _given(
             rows=rows and split("--rows", rows, int, "20000,2000"),
             base_rates=base_rates and split("--base-rates", base_rates, float, "0.04,0.10"),
-            categories=categories and dict(split("--categories", categories, _sized_column, "industry=60,city=1000")),
+            categories=categories and column_numbers("--categories", categories, "industry=60,city=1000"),
             tail=tail,
             spread=spread,
             bank_spread=bank_spread,
@@ -103,12 +103,9 @@ def simulate(
             tell(f"Warning for {bank}: {warning}")
     if out:
         tell(f"Wrote each bank's table to {out}, and the report to {out / 'report.html'}.")
+        if older := sorted({path.name for path in out.glob("*.encodings.csv")} - written.keys()):
+            tell(f"Notice: {listed(older)} in that folder came from an earlier run.")
 
 
 def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None and value != ""}
-
-
-def _sized_column(text: str) -> tuple[str, int]:
-    name, size = text.split("=")
-    return name.strip(), int(size)

@@ -1,6 +1,6 @@
 """A bank's local table of values and intervals, and what publishing it would reveal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from fedenc.client.encoders.target_encoder import TargetEncoder
 from fedenc.common.errors import InputError, about
 from fedenc.common.tables.published import COLUMNS
 from fedenc.common.tables.reading import read_table
-from fedenc.common.tables.targets import TargetType, read_target, refuse_total_row
+from fedenc.common.tables.targets import TargetType, read_target, refuse_total_row, require_apart
 
 
 @dataclass(frozen=True)
@@ -27,20 +27,24 @@ def local_intervals(
     kind: TargetType = "binary",
     smooth: float | None = None,
     min_rows: int = 1,
+    widths: Mapping[str, int] | None = None,
     encoding: str = "utf-8",
 ) -> LocalIntervals:
     """Encode a file's columns from its own rows, leaving out categories with under `min_rows`."""
-    if target in columns:
-        raise InputError(f"column {target!r} is the target, so it cannot be encoded too. Take it out of --columns.")
+    require_apart(target, columns)
     loans = read_table(path, [*columns, target], encoding)
     with about(f"{path}: column {target!r}"):
         label = read_target(loans[target], kind)
         refuse_total_row(label.values, loans.index)
     X = loans[list(columns)]
     with about(str(path)):
-        encoder = TargetEncoder(smooth="auto" if smooth is None else smooth, target_type=kind).fit(X, label.values)
+        encoder = TargetEncoder(smooth="auto" if smooth is None else smooth, target_type=kind, widths=widths).fit(
+            X, label.values
+        )
     table = encoder.table(X, label.values)
     kept = table[table["rows"] >= min_rows]
+    if kept.empty:
+        raise InputError(f"{path}: no category has {min_rows:,} rows. Lower --min-rows.")
     return LocalIntervals(kept[COLUMNS], _disclosure(kept, len(table) - len(kept), label.binary))
 
 

@@ -103,14 +103,19 @@ def combine_rows(values: Floats, lowers: Floats, uppers: Floats, min_banks: int)
     weights = np.where(present & ~left_out, (2 * Z95 / (uppers - lowers)) ** 2, 0.0)
     values = np.where(present, values, 0.0)
     joint = fixed_effect(values, weights)
-    margin = joint.margin
     conflict = meeting.status == Status.CONFLICT
-    margin[conflict] = _conflict_margin(values[conflict], weights[conflict])
+    widening = np.zeros(len(values))
+    widening[conflict] = _conflict_margin(values[conflict], weights[conflict]) ** 2 - joint.margin[conflict] ** 2
+    # Each side is combined on its own (Zou and Donner's MOVER), because a rate's interval is lopsided.
+    # For symmetric intervals that is the usual 1.96 / sqrt(sum(w)).
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    below, above = (np.sqrt(np.nansum((shares * (ends - values)) ** 2, axis=1) + widening) for ends in (lowers, uppers))
+    rates = ~((lowers < 0) | (uppers > 1)).any(axis=1)
     table = pd.DataFrame(
         {
             "value": joint.value,
-            "lower": joint.value - margin,
-            "upper": joint.value + margin,
+            "lower": np.maximum(joint.value - below, np.where(rates, 0, -np.inf)),
+            "upper": np.minimum(joint.value + above, np.where(rates, 1, np.inf)),
             "status": Status.words(meeting.status),
             "banks": meeting.voters,
             "overlap": meeting.overlap,

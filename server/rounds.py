@@ -33,7 +33,7 @@ def run_rounds(ask: Ask, plan: Plan, period: date, commit: Callable[[Release], N
     session = session_of(greetings.hellos)
     vocabularies = _vocabulary(ask, plan, greetings)
     shared = [_held_by(plan.min_banks, column) for column in zip(*vocabularies.values(), strict=True)]
-    tokens, base_rate = _census(ask, plan, session, shared)
+    tokens, base_rate = _census(ask, session, shared)
     size = sum(map(len, tokens))
 
     ballots = ask(m.IntervalsRequest(session=session, tokens=m.pack_tokens(tokens)), m.IntervalsReply)
@@ -93,13 +93,13 @@ def _held_by(min_banks: int, vocabularies: Sequence[Tokens]) -> Tokens:
     return held
 
 
-def _census(ask: Ask, plan: Plan, session: bytes, shared: list[Tokens]) -> tuple[list[Tokens], float]:
+def _census(ask: Ask, session: bytes, shared: list[Tokens]) -> tuple[list[Tokens], float]:
     """The tokens with enough rows to be released, and the consortium's base rate."""
     replies = ask(m.CensusRequest(session=session, tokens=m.pack_tokens(shared)), m.CensusReply)
-    rows = m.by_column(_sum(replies, "rows", m.CENSUS_TYPE, (sum(map(len, shared)),)), shared)
+    surplus = m.by_column(_sum(replies, "rows", m.CENSUS_TYPE, (sum(map(len, shared)),)), shared)
     all_rows, defaults = _sum(replies, "totals", m.TOTALS_TYPE, (2,)).tolist()
     _require_sane(0 <= defaults <= all_rows < 2**48, "census")
-    released = [tokens[count >= plan.min_rows] for tokens, count in zip(shared, rows, strict=True)]
+    released = [tokens[above > 0] for tokens, above in zip(shared, surplus, strict=True)]
     return released, (defaults + 0.5) / (all_rows + 1)
 
 

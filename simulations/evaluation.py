@@ -108,7 +108,7 @@ def _hold_out(
 ) -> Iterator[tuple[tuple[str, str], _Cells]]:
     training = {name: bank.loans(bank.folds != fold) for name, bank in banks.items()}
     run = run_federation(training, settings, seed)
-    books = [node.book for node in run.nodes.values()]
+    books = list(run.books.values())
     plain = {column: plain_encodings(books, column, settings.min_banks) for column in settings.columns}
     everyone = {
         column: union_categoricals([bank.categorical[column][bank.folds != fold] for bank in banks.values()])

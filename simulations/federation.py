@@ -2,13 +2,15 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
+from numbers import Integral
 from typing import Any
 
 from fedenc.client import TargetEncoder
 from fedenc.client.node.app import client_app
-from fedenc.client.node.book import Loans, tally_book
+from fedenc.client.node.book import Book, Loans, tally_book
+from fedenc.client.node.noise import NoisedBook
 from fedenc.client.node.session import Node
 from fedenc.client.releases.disagreement import Disagreement, disagreements
 from fedenc.client.releases.received import Received
@@ -38,13 +40,10 @@ class FederatedRun:
     """Where each bank's rows contradict the others'."""
     transcript: list[Transmission]
     """Everything that the server received."""
-    nodes: dict[str, Node] = field(compare=False)
-    """Each bank's private state, which only a simulation can see together."""
-
-    @property
-    def received(self) -> dict[str, Received]:
-        """The release as each bank holds it."""
-        return {bank: node.received[self.release.period] for bank, node in self.nodes.items()}
+    books: dict[str, Book]
+    """Each bank's tallies. This and the next two are private to it; only a simulation sees them together."""
+    noised: dict[str, NoisedBook]
+    received: dict[str, Received]
 
     def __repr__(self) -> str:
         released = {name: len(column.token) for name, column in self.release.columns.items()}
@@ -59,6 +58,8 @@ def federate(
     `target` names a binary label. Further keywords are the plan's settings, such as `epsilon=1.0`. `seed`
     fixes the noise and the folds, so that results repeat; keys and masks are always fresh.
     """
+    if not isinstance(seed, Integral | None):
+        raise InputError(f"seed is {seed!r}. It must be a whole number or None.")
     chosen = settings_for(banks, {"columns": [columns] if isinstance(columns, str) else columns, **settings})
     if chosen.min_banks < 3:
         warnings.warn(TWO_BANKS, PrivacyNotice, stacklevel=2)
@@ -67,8 +68,8 @@ def federate(
 
 def settings_for(banks: Mapping[str, Any], settings: Mapping[str, Any]) -> Settings:
     """The settings for these banks: as given, but two banks need not state `min_banks`."""
-    if not isinstance(banks, Mapping) or not all(isinstance(name, str) and name for name in banks):
-        raise InputError("banks must be a dict from each bank's name, as text, to its table of loans.")
+    if not isinstance(banks, Mapping) or not all(isinstance(name, str) and 0 < len(name) <= 200 for name in banks):
+        raise InputError("banks must be a dict from each bank's name, as text of up to 200 characters, to its loans.")
     if len(banks) < 2:
         found = f"only one bank, {listed(banks)}" if banks else "no bank"
         raise InputError(f"There is {found}. Give at least two; for one bank's own encodings, use TargetEncoder.")
@@ -88,7 +89,9 @@ def check_banks(banks: Mapping[str, Any], target: str, settings: Settings) -> di
 def build_nodes(banks: Mapping[str, Loans], settings: Settings, seed: int | None) -> dict[str, Node]:
     """A node for each bank, with new keys and a plan that has them all on its roster."""
     identities = {bank: Identity(bank) for bank in banks}
-    plan = Plan.of({**dict(settings), "banks": [identity.member for identity in identities.values()]})
+    # A draft plan can be tried before it starts.
+    starts = min(settings.starts, date.today())
+    plan = Plan.of({**dict(settings), "starts": starts, "banks": [identity.member for identity in identities.values()]})
     nodes = {}
     for bank, loans in banks.items():
         with about(f"bank {bank!r}"):
@@ -101,14 +104,23 @@ def build_nodes(banks: Mapping[str, Loans], settings: Settings, seed: int | None
 def run_federation(banks: Mapping[str, Loans], settings: Settings, seed: int | None) -> FederatedRun:
     nodes = build_nodes(banks, settings, seed)
     plan = next(iter(nodes.values())).plan
-    period = plan.period_of(max(date.today(), plan.starts))
+    period = plan.period_of(date.today())
     grid, releases = InProcessGrid({bank: client_app(node) for bank, node in nodes.items()}), list[Release]()
     grid.serve(server_app(plan, period, releases.append))
 
-    encoders, training, warned = {}, {}, {}
-    for bank, node in nodes.items():
-        evidence = node.received[period].evidence
-        encoders[bank] = TargetEncoder(evidence=evidence, random_state=None if seed is None else seed % 2**32)
-        training[bank] = encoders[bank].fit_transform(banks[bank].columns, banks[bank].label.values)
-        warned[bank] = disagreements(node.book, node.received[period])
-    return FederatedRun(plan, releases[0], encoders, training, warned, grid.transcript, nodes)
+    received = {bank: node.received[period] for bank, node in nodes.items()}
+    folds_seed = None if seed is None else seed % 2**32
+    encoders = {bank: TargetEncoder(evidence=received[bank].evidence, random_state=folds_seed) for bank in banks}
+    return FederatedRun(
+        plan=plan,
+        release=releases[0],
+        encoders=encoders,
+        training={
+            bank: encoders[bank].fit_transform(loans.columns, loans.label.values) for bank, loans in banks.items()
+        },
+        warnings={bank: disagreements(node.book, received[bank]) for bank, node in nodes.items()},
+        transcript=grid.transcript,
+        books={bank: node.book for bank, node in nodes.items()},
+        noised={bank: node.disclosed[period] for bank, node in nodes.items()},
+        received=received,
+    )

@@ -56,11 +56,10 @@ def _names(run: FederatedRun, column: str) -> np.ndarray:
 
 
 def _forest(run: FederatedRun, column: str, at: int, name: str) -> Forest:
-    released, period = run.release.columns[column], run.release.period
+    released = run.release.columns[column]
     region = (float(released.overlap_lower[at]), float(released.overlap_upper[at]))
     banks = []
-    for bank, node in run.nodes.items():
-        book = node.disclosed[period]
+    for bank, book in run.noised.items():
         cell = book.columns[column].tally.take(
             np.flatnonzero(run.received[bank].evidence.columns[column].held_at == at)
         )

@@ -33,12 +33,12 @@ class Simulation:
         run = self.run
         banks = {
             bank: {
-                "rows": int(node.book.whole.count[0]),
-                "defaults": int(node.book.whole.total[0]),
+                "rows": int(book.whole.count[0]),
+                "defaults": int(book.whole.total[0]),
                 **_section(self.scores[self.scores["bank"] == bank]),
                 "warnings": [str(warning) for warning in run.warnings[bank]],
             }
-            for bank, node in run.nodes.items()
+            for bank, book in run.books.items()
         }
         totals = {figure: sum(bank[figure] for bank in banks.values()) for figure in ("rows", "defaults")}
         released = {

@@ -99,7 +99,10 @@ class Smoothing:
         return Tally(own.count * enough, own.total * enough)
 
     def encode(self, own: Tally, others: Others) -> Floats:
-        blend = self.counted(own) + self.pseudo_rows(others)
+        return self.blend(self.counted(own), others)
+
+    def blend(self, counted: Tally, others: Others) -> Floats:
+        blend = counted + self.pseudo_rows(others)
         return self._shift(blend.total / blend.count)
 
     @cached_property

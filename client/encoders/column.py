@@ -10,7 +10,7 @@ import pyarrow as pa
 from fedenc.client.encoders.blend import Others, Smoothing
 from fedenc.client.encoders.evidence import ColumnEvidence
 from fedenc.client.encoders.likelihood import fit_population, fit_strength
-from fedenc.common.arrays import Flags, Floats, Ints, gather
+from fedenc.common.arrays import Flags, Floats, Ints, gather, ratio
 from fedenc.common.statistics.tally import Tally, Target, tally
 from fedenc.common.tables.categories import TEXT, category_name, find
 
@@ -49,14 +49,21 @@ class FittedColumn:
         own = self.own.take(find(names, self.names)).count > 0
         return own, others_on(names, self.evidence).weight > 0
 
-    def cross_fit(self, codes: Ints, target: Target, folds: Ints) -> tuple[Floats, Ints]:
-        """Encodings without each fold's rows in turn, and each row's position among them."""
+    def cross_fit(self, codes: Ints, target: Target, folds: Ints, level: bool) -> tuple[Floats, Ints]:
+        """Encodings without each fold's rows in turn, and each row's position among them.
+
+        A fold with more than its share of defaults leaves fewer to the rest, and so would get lower
+        encodings. `level` takes that out, by weighting the rest to the base rate.
+        """
         fold_count = int(folds.max()) + 1
         at = np.multiply(folds, len(self.names), dtype=np.intp)
         at += codes
         by_fold = tally(at, fold_count * len(self.names), target)
         rest = Tally(*(_without_each(figure.reshape(fold_count, -1)) for figure in (by_fold.count, by_fold.total)))
-        return self.smoothing.encode(rest, self.others).ravel(), at
+        counted = self.smoothing.counted(rest)
+        if level:
+            counted = _at_base_rate(counted, rest, target)
+        return self.smoothing.blend(counted, self.others).ravel(), at
 
     def _encode_new(self, names: pa.Array) -> Floats:
         nothing = np.zeros(len(names))
@@ -98,6 +105,15 @@ def fit_column(
 
 def others_on(names: pa.Array, evidence: ColumnEvidence | None) -> Others:
     return evidence.others.take(evidence.locate(names)) if evidence else Others.none(len(names))
+
+
+def _at_base_rate(cells: Tally, rest: Tally, target: Target) -> Tally:
+    """`cells` as they would be if each row of `rest` had the mean of all rows."""
+    mean = ratio(rest.total.sum(axis=1, keepdims=True), rest.count.sum(axis=1, keepdims=True), target.base)
+    if not target.binary:
+        return Tally(cells.count, cells.total + cells.count * (target.base - mean))
+    bad = cells.total * ratio(np.array(target.base), mean)
+    return Tally(bad + (cells.count - cells.total) * ratio(np.array(1 - target.base), 1 - mean), bad)
 
 
 def _without_each(by_fold: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """The other banks' evidence: a release with this bank's own terms taken out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -9,8 +9,10 @@ import pyarrow as pa
 
 from fedenc.client.encoders.blend import Others
 from fedenc.common.arrays import Ints, Tokens, gather, positions
+from fedenc.common.errors import InputError, listed
 from fedenc.common.protocol.tokens import tokens_of
 from fedenc.common.tables.categories import find
+from fedenc.common.tables.headers import header_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,22 @@ class Evidence:
     """
 
     columns: Mapping[str, ColumnEvidence]
+
+    def check_fits(self, names: Sequence[str], widths: Mapping[str, int]) -> None:
+        """Refuse columns that would silently go without their evidence."""
+        if not self.columns.keys() & set(names):
+            raise InputError(
+                f"the evidence is about {listed(self.columns)}, but X has {listed(names)}. "
+                "Pass a data frame with the plan's column names."
+            )
+        absent = {header_key(column): column for column in self.columns if column not in names}
+        for name in names:
+            if name not in self.columns and (meant := absent.get(header_key(name))):
+                raise InputError(f"X has {name!r} where the evidence has {meant!r}. Rename the column.")
+            if name in self.columns and widths.get(name, self.columns[name].width) != self.columns[name].width:
+                raise InputError(
+                    f"column {name!r} must keep the plan's width. Set it there, and take it out of widths."
+                )
 
     def __sklearn_clone__(self) -> Self:
         return self

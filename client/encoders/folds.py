@@ -10,29 +10,46 @@ from fedenc.common.errors import InputError
 from fedenc.common.tables.categories import factorise
 from fedenc.common.tables.frames import one_column
 
+MOST_FOLDS = 100
 
-def random_folds(rows: int, count: int, groups: Any, rng: np.random.Generator) -> Ints:
-    """Each row's fold. Labels play no part, so a fold says nothing about them."""
-    if groups is None:
-        return rng.permutation(rows) % count
-    borrowers = factorise(one_column(groups))
-    if len(borrowers.codes) != rows:
-        raise InputError(f"groups has {len(borrowers.codes):,} values for {rows:,} rows. Give one per row.")
-    present, codes = np.unique(borrowers.codes, return_inverse=True)
+
+def assign_folds(cv: Any, target: Floats, groups: Any, rng: np.random.Generator) -> Ints:
+    """Each row's fold, with every group inside one. `cv` is a number of random folds, or a splitter."""
+    rows = len(target)
+    borrowers = None if groups is None else _borrowers(groups, rows)
+    if isinstance(cv, int | np.integer):
+        # Labels play no part, so changing one moves no row to another fold.
+        return (
+            rng.permutation(rows) % cv if borrowers is None else (rng.permutation(borrowers.max() + 1) % cv)[borrowers]
+        )
+    folds = _split(cv, target, borrowers)
+    if borrowers is not None and len(np.unique(borrowers * MOST_FOLDS + folds)) > borrowers.max() + 1:
+        raise InputError("cv puts one group's rows in several folds, which leaks labels. Use a number, or GroupKFold.")
+    return folds
+
+
+def _borrowers(groups: Any, rows: int) -> Ints:
+    present, codes = np.unique(factorise(one_column(groups)).codes, return_inverse=True)
+    if len(codes) != rows:
+        raise InputError(f"groups has {len(codes):,} values for {rows:,} rows. Give one per row.")
     if len(present) < 2:
         raise InputError("groups has a single value, so no row has others to be encoded from. Give borrower IDs.")
-    return (rng.permutation(len(present)) % count)[codes]
+    return codes
 
 
-def given_folds(cv: Any, target: Floats, groups: Any) -> Ints:
-    """Each row's fold under a scikit-learn splitter, or a list of (train, test) positions."""
-    rows = len(target)
+def _split(cv: Any, target: Floats, borrowers: Ints | None) -> Ints:
+    rows, complete = len(target), True
     folds, times = np.zeros(rows, np.intp), np.zeros(rows, np.intp)
-    complete = True
-    for fold, (train, test) in enumerate(check_cv(cv).split(np.empty((rows, 0)), target, groups)):
-        folds[test] = fold
-        times[test] += 1
-        complete &= len(train) + len(test) == rows
+    try:
+        for fold, (train, test) in enumerate(check_cv(cv).split(np.empty((rows, 0)), target, borrowers)):
+            if not (complete := fold < MOST_FOLDS and len(train) + len(test) == rows):
+                break
+            folds[test] = fold
+            times[test] += 1
+    except ValueError as error:
+        raise InputError(f"cv cannot split these rows: {error}") from None
     if not complete or (times != 1).any():
-        raise InputError("cv must hold out each row once and train on all the rest, as KFold and GroupKFold do.")
+        raise InputError(
+            f"cv must hold out each row once and train on all the rest, as KFold does, in at most {MOST_FOLDS} folds."
+        )
     return folds

@@ -1,6 +1,6 @@
 """The scikit-learn transformer for local and joint target encoding."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, Literal, Self
 
@@ -11,10 +11,10 @@ from sklearn.exceptions import NotFittedError
 
 from fedenc.client.encoders.column import FittedColumn, fit_column
 from fedenc.client.encoders.evidence import Evidence
-from fedenc.client.encoders.folds import given_folds, random_folds
+from fedenc.client.encoders.folds import MOST_FOLDS, assign_folds
 from fedenc.client.encoders.table import binary_limits, column_table, continuous_limits
-from fedenc.common.arrays import Floats, Ints, map_columns
-from fedenc.common.errors import InputError, about, listed
+from fedenc.common.arrays import Floats, map_columns
+from fedenc.common.errors import InputError, about
 from fedenc.common.statistics.effects import log_odds_ratio
 from fedenc.common.statistics.tally import Target, tally
 from fedenc.common.tables.categories import factorise_spellings
@@ -178,7 +178,7 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
         target = _target(frame, y, "binary" if self.evidence else self.target_type, weights)
         if self.output == "log_odds" and not target.binary:
             raise InputError("output='log_odds' needs a binary target. Use output='rate'.")
-        folds = self._folds(target, groups) if cross_fit else None
+        folds = assign_folds(self.cv, target.values, groups, self._rng()) if cross_fit else None
         out = np.empty((len(frame.names), frame.rows if cross_fit else 0))
 
         def fit(i: int) -> FittedColumn:
@@ -196,12 +196,13 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
                 evidence=evidence,
             )
             if folds is not None:
-                rates, at = column.cross_fit(rows.codes, target, folds)
+                rates, at = column.cross_fit(rows.codes, target, folds, level=self.smooth == "auto")
                 self._scaled(rates, target.base).take(at, out=out[i], mode="clip")
             return column
 
         columns = map_columns(fit, range(len(frame.names)), frame.rows)
         self.columns_ = dict(zip(frame.names, columns, strict=True))
+        self._labelled = frame.labelled
         self.base_rate_ = target.base
         self.fallback_ = {
             name: float(self._scaled(np.array(column.smoothing.fallback))) for name, column in self.columns_.items()
@@ -214,11 +215,6 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
             del self.feature_names_in_
         return out
 
-    def _folds(self, target: Target, groups: Any) -> Ints:
-        if isinstance(self.cv, Real):
-            return random_folds(len(target.values), int(float(self.cv)), groups, self._rng())
-        return given_folds(self.cv, target.values, groups)
-
     def _check_settings(self, frame: Frame) -> None:
         widths = self.widths or {}
         rules = {
@@ -226,7 +222,12 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
             "min_count": (_at_least(self.min_count, 0), "a number from 0"),
             "output": (self.output in ("rate", "log_odds"), "'rate' or 'log_odds'"),
             "target_type": (self.target_type in ("auto", "binary", "continuous"), "'auto', 'binary' or 'continuous'"),
-            "cv": (not isinstance(self.cv, Real) or self.cv in range(2, 101), "from 2 to 100 folds, or a splitter"),
+            "cv": (
+                _at_least(self.cv, 2) and self.cv <= MOST_FOLDS
+                if isinstance(self.cv, Integral)
+                else hasattr(self.cv, "split") or isinstance(self.cv, Iterable),
+                f"from 2 to {MOST_FOLDS} folds, or a splitter",
+            ),
             "widths": (
                 isinstance(widths, Mapping)
                 and all(name in frame.names and isinstance(width, Integral) for name, width in widths.items()),
@@ -242,17 +243,16 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
         if not frame.names:
             raise InputError(f"X has 0 feature(s) (shape=({frame.rows}, 0)) while a minimum of 1 is required.")
         frame.locate(frame.names)
-        if self.evidence and not self.evidence.columns.keys() & set(frame.names):
-            raise InputError(
-                f"the evidence is about {listed(self.evidence.columns)}, but X has {listed(frame.names)}. "
-                "Pass a data frame with the plan's column names."
-            )
+        if self.evidence:
+            if self.target_type == "continuous":
+                raise InputError("evidence is about a binary label. Leave it out for a continuous target.")
+            self.evidence.check_fits(frame.names, widths)
 
     def _select(self, X: Any) -> tuple[Frame, list[int]]:
         """`X`, and the position in it of each fitted column."""
         self._require_fitted()
         frame = Frame.of(X)
-        if frame.named and hasattr(self, "feature_names_in_"):
+        if frame.labelled and self._labelled:
             return frame, frame.locate(list(self.columns_))
         if len(frame.names) != self.n_features_in_:
             raise InputError(

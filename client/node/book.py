@@ -13,7 +13,7 @@ from fedenc.common.protocol.messages import MOST_CATEGORIES
 from fedenc.common.protocol.plan import Settings
 from fedenc.common.statistics.tally import Tally, Target, tally
 from fedenc.common.tables.frames import Frame
-from fedenc.common.tables.targets import read_target
+from fedenc.common.tables.targets import read_target, require_apart
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,7 @@ class Loans:
         frame = Frame(table)
         if not frame.rows:
             raise InputError("it has no rows. Give it loans, or leave it out.")
-        if target in settings.columns:
-            raise InputError(
-                f"column {target!r} is the target, so it cannot be encoded too. Take it out of the columns."
-            )
+        require_apart(target, settings.columns)
         position = frame.locate([*settings.columns, target])[-1]
         with about(f"column {target!r}"):
             return cls(frame.only(settings.columns), read_target(frame.column(position), "binary"))

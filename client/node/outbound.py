@@ -4,7 +4,7 @@ All of it comes from the `NoisedBook`; exact defaults never reach this file. Apa
 bank sends only its signed keys (`common/protocol/handshake.py`), a release's checksum, and refusal codes.
 
     vocabulary   keyed hashes of category names, padded with random ones   the server sees each bank's
-    census       rows per category, capped; rounded totals                  masked: it sees only the sum
+    census       scaled rows per category; rounded totals                   masked: it sees only the sum
     intervals    the grid cells that each interval covers                   masked
     weights      a weight and a weighted effect per category                masked
                  names of released categories, in public columns only       the server sees each bank's
@@ -14,9 +14,10 @@ import numpy as np
 
 from fedenc.client.encoders.bootstrap import TAIL, rate_quantile
 from fedenc.client.node.blinding import BlindedBook, Selection
-from fedenc.client.node.noise import NoisedBook
 from fedenc.common.arrays import Flags, Floats, Ints, ratio
 from fedenc.common.protocol import messages as m
+from fedenc.common.protocol.handshake import Secrets
+from fedenc.common.protocol.keystream import Keystream, derive_key
 from fedenc.common.protocol.masks import Masker
 from fedenc.common.protocol.plan import Plan
 from fedenc.common.protocol.tokens import padded
@@ -31,11 +32,12 @@ def vocabulary(blinded: BlindedBook) -> m.VocabularyReply:
     return m.VocabularyReply(tokens=m.pack_tokens([padded(tokens) for tokens in blinded.tokens.values()]))
 
 
-def census(request: m.CensusRequest, cells: Selection, book: NoisedBook, plan: Plan, masker: Masker) -> m.CensusReply:
-    rows = np.minimum(cells.tally.count, m.census_cap(plan.min_rows))
+def census(request: m.CensusRequest, cells: Selection, plan: Plan, secrets: Secrets) -> m.CensusReply:
+    book, masker, asked = cells.book, secrets.masker, request.digest()
+    shared = Keystream(derive_key(secrets.blinding_key, "census", asked))
+    rows = share_of_surplus(cells.tally.count, plan.min_rows, len(plan.banks), shared)
     all_rows = float(f"{book.whole.tally.count[0]:.2g}")
     totals = np.array([all_rows, round(all_rows * float(f"{book.base:.2g}"))])
-    asked = request.digest()
     return m.CensusReply(
         rows=masker.mask(rows, m.CENSUS_TYPE, "rows", asked),
         totals=masker.mask(totals, m.TOTALS_TYPE, "totals", asked),
@@ -53,6 +55,18 @@ def weights(request: m.WeightsRequest, own_terms: Ints, cells: Selection, plan: 
         terms=masker.mask(own_terms, m.TERMS_TYPE, "terms", request.digest()),
         public_names=[name for column in plan.columns if column in plan.public for name in cells.names(column)],
     )
+
+
+def share_of_surplus(rows: Floats, min_rows: int, banks: int, shared: Keystream) -> Ints:
+    """Numbers whose sum over all banks is positive exactly where they hold `min_rows` together.
+
+    A bank counts for at most half of that. The bare sum would show small counts: three holders and three
+    rows is one loan each. So all banks blur and scale it by the same numbers, which the server lacks.
+    """
+    blur, scale = 0.8 * shared.uniform(len(rows)) - 0.4, 2 ** (12 + 32 * shared.uniform(len(rows)))
+    capped = np.minimum(rows, (min_rows + 1) // 2)
+    share: Ints = np.rint(scale * (capped - (min_rows - 0.5 + blur) / banks)).astype(np.int64)
+    return share
 
 
 def vote_interval(noised: Tally, base: float) -> tuple[Floats, Floats]:

@@ -67,7 +67,7 @@ class Node:
         census = _expect((yield outbound.vocabulary(blinded)), m.CensusRequest, session)
         shared = blinded.select(m.unpack_tokens(census.tokens, len(plan.columns), m.MOST_CATEGORIES))
 
-        intervals = _expect((yield outbound.census(census, shared, book, plan, masker)), m.IntervalsRequest, session)
+        intervals = _expect((yield outbound.census(census, shared, plan, secrets)), m.IntervalsRequest, session)
         cells = blinded.select(m.unpack_tokens(intervals.tokens, len(plan.columns), m.MOST_CATEGORIES))
         if any((positions(cells.tokens[name], shared.tokens[name]) < 0).any() for name in plan.columns):
             raise Refusal(Reason.MALFORMED)

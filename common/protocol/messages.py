@@ -16,12 +16,11 @@ from fedenc.common.arrays import Tokens
 from fedenc.common.protocol.keystream import digest
 
 PROTOCOL_VERSION = 1
-ROUNDS = ("keys", "vocabulary", "census", "intervals", "weights", "publish")
 
 MOST_CATEGORIES = 2**23
 """In one column at one bank."""
 
-CENSUS_TYPE, TOTALS_TYPE, VOTES_TYPE, TERMS_TYPE = np.uint16, np.int64, np.uint8, np.int64
+CENSUS_TYPE, TOTALS_TYPE, VOTES_TYPE, TERMS_TYPE = np.int64, np.int64, np.uint8, np.int64
 TERM_STEPS = 16
 """Weights and weighted effects travel as whole sixteenths."""
 
@@ -164,11 +163,6 @@ REQUESTS: dict[str, type[Request]] = {
     kind.round: kind
     for kind in (KeysRequest, VocabularyRequest, CensusRequest, IntervalsRequest, WeightsRequest, PublishRequest)
 }
-
-
-def census_cap(min_rows: int) -> int:
-    """The most rows that one bank reports in the census: half the threshold, so it takes two to reach it."""
-    return (min_rows + 1) // 2
 
 
 def pack_tokens(columns: Sequence[Tokens]) -> list[bytes]:

@@ -75,7 +75,7 @@ class Settings(BaseModel):
         key = ".".join(map(str, problem["loc"]))
         if problem["type"] == "extra_forbidden":
             known = list((Member if len(problem["loc"]) > 1 else cls).model_fields)
-            close = get_close_matches(str(problem["loc"][-1]), known, 1)
+            close = get_close_matches(str(problem["loc"][-1]), known, 1, 0.7)
             advice = f"Did you mean {close[0]!r}?" if close else f"Remove it; the keys are {listed(known, 30)}."
             return f"The plan has an unknown key {key!r}. {advice}"
         if problem["type"] == "missing":

@@ -8,7 +8,7 @@ whose name is empty; the texts `NA`, `None` and `null` are ordinary names.
 import re
 import unicodedata
 from dataclasses import dataclass
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -71,8 +71,8 @@ def factorise_spellings(column: Column, width: int = 0) -> Factorised:
     if isinstance(column, pd.Series):
         if isinstance(column.dtype, pd.CategoricalDtype):
             levels = factorise_spellings(column.cat.categories.to_series(), width)
-            names = pa.concat_arrays([levels.names, pa.array([MISSING], TEXT)])
-            return Factorised(names, np.append(levels.codes, len(levels.names))[column.cat.codes.to_numpy()])
+            names = pa.concat_arrays([pa.array([MISSING], TEXT), levels.names.take(levels.codes)])
+            return Factorised(names, np.add(column.cat.codes.to_numpy(), 1, dtype=np.int32))
         in_arrow = isinstance(column.array, pd.arrays.ArrowExtensionArray)
         as_objects = column.dtype.kind == "O" or isinstance(column.dtype, pd.SparseDtype)
         column = column.to_numpy(object) if as_objects and not in_arrow else pa.array(column)
@@ -93,7 +93,13 @@ def _as_text(value: object) -> str:
     if value is None or value is pd.NA or value != value:
         return MISSING
     if isinstance(value, float | np.floating):
-        return str(int(value)) if value.is_integer() else repr(float(value))
+        if value.is_integer():
+            return str(int(value))
+        # A float32 7.2 arrives widened, as 7.199999809265137.
+        text = repr(float(value))
+        return str(np.float32(value)) if len(text) > 16 and float(np.float32(value)) == float(value) else text
+    if isinstance(value, timedelta | np.timedelta64):
+        return str(pd.Timedelta(value))
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, datetime):

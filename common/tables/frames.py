@@ -32,7 +32,9 @@ class Frame:
             self._table = _two_dimensional(table)
         self.rows: int = self._table.shape[0]
         self.named = any(isinstance(label, str) for label in labels)
-        self.names = [str(label) for label in labels] if self.named else [f"x{i}" for i in range(self._table.shape[1])]
+        self.labelled = bool(labels)
+        numbers = labels or range(self._table.shape[1])
+        self.names = [str(label) for label in labels] if self.named else [f"x{number}" for number in numbers]
 
     def locate(self, wanted: Sequence[str]) -> list[int]:
         """The position of each wanted column, which must be there exactly once."""
@@ -78,6 +80,9 @@ class Frame:
         if isinstance(table, np.ndarray) and table.dtype.kind in "mM":
             table = pd.DataFrame(table)
         if isinstance(table, pd.DataFrame):
+            # `to_numpy` would convert every level of a categorical column.
+            if any(isinstance(dtype, pd.CategoricalDtype) for dtype in table.dtypes.tolist()):
+                return [table.iloc[:, i].tolist() for i in positions]
             table = table.to_numpy(object)
         if isinstance(table, np.ndarray):
             cells: list[list[object]] = table.T[list(positions)].tolist()
@@ -124,6 +129,8 @@ def _two_dimensional(table: Any) -> Any:
     array = np.asarray(table, dtype=object if isinstance(table, list | tuple) else None)
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported. Pass text, whole numbers or booleans.")
+    if not array.ndim:
+        raise InputError(f"expected a table, got a {type(table).__name__}. Load it into a data frame first.")
     if array.ndim != 2:
         raise InputError(
             f"expected a table of rows and columns, got {array.ndim} dimension(s). "

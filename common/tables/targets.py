@@ -1,12 +1,14 @@
 """Reading a column of labels, targets or weights, with an error that points at the first bad row."""
 
+import warnings
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from fedenc.common.arrays import Flags, Floats
-from fedenc.common.errors import InputError, listed
+from fedenc.common.errors import InputError, about, listed
 from fedenc.common.statistics.tally import Target
 from fedenc.common.tables.categories import MISSING, factorise
 from fedenc.common.tables.frames import one_column
@@ -15,6 +17,11 @@ TargetType = Literal["auto", "binary", "continuous"]
 
 _WORDS = dict.fromkeys(["true", "t", "yes", "y"], "1") | dict.fromkeys(["false", "f", "no", "n"], "0")
 _RECODE = "Recode it as 1 for a default and 0 otherwise (true/false and yes/no also work)."
+
+
+def require_apart(target: str, columns: Sequence[str]) -> None:
+    if target in columns:
+        raise InputError(f"column {target!r} is the target, so it cannot be encoded too. Take it out of the columns.")
 
 
 def read_target(values: Any, kind: TargetType = "auto", weights: Any = None) -> Target:
@@ -32,7 +39,7 @@ def read_target(values: Any, kind: TargetType = "auto", weights: Any = None) -> 
     if kind == "binary" and other.any():
         raise InputError(
             f"the label is not binary: {_found(other, series)}. {_RECODE}"
-            " Other numbers can be encoded locally only (--continuous)."
+            " Only local encoding takes other numbers (client intervals --continuous)."
         )
     if not (finite := np.isfinite(numbers)).all():
         raise InputError(
@@ -79,11 +86,18 @@ def _number(text: str) -> float:
 
 
 def _weights(values: Any, rows: int) -> Floats:
-    weights = np.asarray(values, np.float64)
-    if weights.shape != (rows,):
-        raise InputError(f"sample_weight has shape {weights.shape}. Give one weight for each of {rows} rows.")
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise InputError("sample_weight must be finite and not negative, and the weights not all zero.")
+    with about("sample_weight"):
+        weights = read_numbers(values)
+    if len(weights) != rows:
+        raise InputError(f"sample_weight has {len(weights):,} values. Give one for each of the {rows:,} rows.")
+    if not (weights.min() >= 0 and weights.any()):
+        raise InputError("sample_weight must not be negative, and the weights not all zero.")
+    if not 0.2 <= weights.mean() <= 100:
+        warnings.warn(
+            f"sample_weight averages {weights.mean():.3g}, and each weight counts as that many loans, which sets the "
+            "smoothing. If they are amounts or shares, divide them by their mean.",
+            stacklevel=2,
+        )
     return weights
 
 

@@ -62,3 +62,10 @@ def test_the_two_bank_example_typed_by_hand(fedenc, refused, tmp_path):
 def test_a_total_row_is_not_taken_for_a_loan(refused, tmp_path):
     (tmp_path / "a.csv").write_text("trade,loss\ncafe,10.5\nvet,2\ncafe,7\nTotal,19.5\n")
     assert "row 5 is the sum" in refused("client intervals a.csv --target loss --continuous --columns trade")
+
+
+def test_a_width_restores_the_zeros_in_published_codes(fedenc, refused, tmp_path):
+    (tmp_path / "a.csv").write_text("zip,default\n501,1\n00501,0\n")
+    line = "client intervals a.csv --target default --columns zip --widths zip=5"
+    assert [row.split(",")[1] for row in fedenc(line).stdout.splitlines()] == ["category", "00501"]
+    assert "no category has 3 rows" in refused(f"{line} --min-rows 3")

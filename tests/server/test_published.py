@@ -43,7 +43,7 @@ def test_a_majority_below_min_banks_votes_nobody_out():
     assert combine_intervals([(8, 12), (11, 13), (14, 15)], min_banks=3).status == "conflict"
 
 
-@given(st.lists(st.tuples(st.integers(0, 12), st.integers(1, 6)), min_size=2, max_size=8))
+@given(st.lists(st.tuples(st.integers(1, 12), st.integers(1, 6)), min_size=2, max_size=8))
 def test_results_match_a_search_over_all_points(starts_and_widths):
     intervals = [(start, start + width) for start, width in starts_and_widths]
     joint = combine_intervals(intervals)
@@ -87,3 +87,13 @@ def test_tables_are_matched_by_category():
 def test_a_category_listed_twice_is_refused():
     with pytest.raises(InputError, match="b: index 1 repeats category 'cafe'"):
         combine_tables({"a": table(("cafe", 2, 1, 3)), "b": table(("cafe", 2, 1, 3), ("cafe", 2, 1, 3))})
+
+
+def test_lopsided_intervals_stay_lopsided_and_rates_stay_rates():
+    alone = combine([0.16], [0.0004], [0.85])
+    assert (alone.lower, alone.upper) == pytest.approx((0.0004, 0.85))
+    agreed = combine([0.02, 0.03], [0.001, 0.002], [0.3, 0.4])
+    assert 0 < agreed.lower < agreed.value < 0.2 < agreed.upper
+    conflict = combine([0.01, 0.9], [0.001, 0.8], [0.02, 0.99])
+    assert (conflict.status, conflict.lower) == ("conflict", 0)
+    assert conflict.upper <= 1

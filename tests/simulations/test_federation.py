@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -6,9 +8,9 @@ import sklearn
 
 from fedenc.client import TargetEncoder
 from fedenc.common.errors import InputError, PrivacyNotice
-from fedenc.common.protocol.messages import ROUNDS
 from fedenc.simulations import federate
 
+ROUNDS = ["keys", "vocabulary", "census", "intervals", "weights", "publish"]
 COLUMNS = ["trade", "town"]
 
 
@@ -118,6 +120,7 @@ def test_a_column_that_nobody_shares_is_encoded_alone(banks, columns):
             lambda loans: loans.assign(default=loans["default"].shift()),
             "bank 'bank 2': column 'default': .*missing.*Fill",
         ),
+        (lambda loans: "loans.csv", "bank 'bank 2': expected a table, got a str"),
         (lambda loans: loans[:0], "bank 'bank 2': it has no rows.*leave it out"),
     ],
 )
@@ -132,6 +135,7 @@ def test_bad_loans_name_the_bank_the_column_and_the_remedy(banks, spoil, message
         (1, {}, "only one bank, 'bank 0'. Give at least two"),
         (256, {}, "the limit is 255"),
         (2, {"min_banks": 3}, "roster has 2"),
+        (3, {"seed": "x"}, "seed is 'x'"),
         (3, {"noise": 1}, "unknown key 'noise'"),
         (3, {"columns": ["default"]}, "is the target"),
     ],
@@ -139,3 +143,12 @@ def test_bad_loans_name_the_bank_the_column_and_the_remedy(banks, spoil, message
 def test_a_bad_consortium_is_refused(banks, count, settings, message):
     with pytest.raises(InputError, match=message):
         joined({f"bank {i}": banks["bank 4"] for i in range(count)}, **settings)
+
+
+def test_a_run_can_be_pickled(run, banks):
+    again, new = pickle.loads(pickle.dumps(run)), banks["bank 1"]
+    pd.testing.assert_frame_equal(again.encoders["bank 2"].transform(new), run.encoders["bank 2"].transform(new))
+
+
+def test_a_plan_can_be_tried_before_it_starts(run, banks):
+    pd.testing.assert_frame_equal(joined(banks, starts="2999-01-01").training["bank 1"], run.training["bank 1"])

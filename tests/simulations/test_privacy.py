@@ -12,7 +12,7 @@ from fedenc.common.protocol import flower
 from fedenc.simulations import federate
 from fedenc.simulations.plain import plain_message
 
-MASKED = {"rows": np.uint16, "votes": np.uint8, "terms": np.int64}
+MASKED = {"rows": np.int64, "votes": np.uint8, "terms": np.int64}
 
 
 def fields(run, bank):
@@ -64,10 +64,10 @@ def test_a_public_column_shows_its_released_names_and_nothing_else(banks):
 
 
 def test_no_banks_own_figures_appear(run):
-    for bank, node in run.nodes.items():
+    for bank, book in run.books.items():
         sent = fields(run, bank)
         assert abs(np.frombuffer(sent["terms"] + sent["totals"], np.int64)).min() > 2**24
-        tallies = [node.book.whole, *(cells.tally for cells in node.book.columns.values())]
+        tallies = [book.whole, *(cells.tally for cells in book.columns.values())]
         figures = {x for t in tallies for x in [*t.count, *t.total, *(t.total / t.count)] if x}
         payloads = b"".join(item.payload for item in run.transcript if item.bank == bank and item.round != "keys")
         forms = [np.float64(x).tobytes() for x in figures] + [np.int64(x).tobytes() for x in figures if x >= 1]
@@ -85,8 +85,8 @@ def test_masked_vectors_look_random_alone_in_part_sums_and_across_runs(run, bank
 
 
 def test_the_lattice_search_reads_the_plain_protocol_and_not_the_transcript(run):
-    for bank, node in run.nodes.items():
-        own, base = node.book.columns["trade"].tally, node.book.base
+    for bank, book in run.books.items():
+        own, base = book.columns["trade"].tally, book.base
         truth = set(zip(own.count, own.total, strict=True))
         plain = plain_message(own, base).T
         assert truth <= lattice_search(like_messages(os.urandom(3) + plain.tobytes()), base)

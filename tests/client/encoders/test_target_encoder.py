@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fedenc.client import TargetEncoder
-from fedenc.client.encoders.folds import random_folds
+from fedenc.client.encoders.folds import assign_folds
 from fedenc.common.errors import InputError
 
 COLUMNS = ["trade", "town"]
@@ -69,7 +69,7 @@ def test_the_known_answer_for_a_fixed_m(make_frame):
 def test_cross_fitting_matches_a_row_by_row_reference(rows, m, min_count):
     names, labels, weights = map(np.array, zip(("a", True, 1), ("b", False, 1), *rows, strict=True))
     encoded = TargetEncoder(smooth=m, min_count=min_count, cv=3).fit_transform(names[:, None], labels, weights)
-    folds, base = random_folds(len(names), 3, None, np.random.default_rng(0)), np.average(labels, weights=weights)
+    folds, base = assign_folds(3, labels, None, np.random.default_rng(0)), np.average(labels, weights=weights)
     for i, value in enumerate(encoded[:, 0]):
         seen = weights * (names == names[i]) * (folds != folds[i])
         enough = seen.sum() >= max(min_count, 1)
@@ -243,13 +243,21 @@ def test_a_constant_continuous_target_encodes_as_itself(X):
     [
         ({"smooth": -1}, {}, "smooth is -1. It must be 'auto' or a number from 0"),
         ({"cv": 1}, {}, "cv is 1"),
+        ({"cv": None}, {}, "cv is None"),
+        ({"cv": GroupKFold(2)}, {}, "cv cannot split these rows"),
+        (
+            {"cv": [([0], [1, 2]), ([1, 2], [0])]},
+            {"X": [["a"]] * 3, "y": [0, 1, 0], "groups": [1, 1, 2]},
+            "several folds",
+        ),
+        ({}, {"sample_weight": [1, pd.NA]}, "sample_weight: found <NA>"),
         ({"cv": [([0], [1])]}, {}, "hold out each row once"),
         ({"output": "woe"}, {}, "output is 'woe'"),
         ({"widths": {"zip": 5}}, {}, "widths is"),
         ({"output": "log_odds", "smooth": 0}, {}, "infinite"),
         ({"output": "log_odds"}, {"y": [0.1, 0.7]}, "needs a binary target"),
         ({}, {"y": [0, 1, 1]}, "X has 2 rows but y has 3"),
-        ({}, {"sample_weight": [1, -1]}, "not negative"),
+        ({}, {"sample_weight": [1, -1]}, "not be negative"),
         ({}, {"groups": ["a", "a"]}, "single value"),
         ({}, {"X": pd.Series(["a", "b"])}, "Reshape"),
         ({}, {"X": pd.DataFrame([[1, 2], [3, 4]], columns=["a", "a"])}, "more than one column is named 'a'"),
@@ -263,6 +271,10 @@ def test_bad_input_says_what_is_allowed(settings, arguments, message):
 def test_evidence_is_never_silently_ignored(run, X, y):
     with pytest.raises(InputError, match="the evidence is about 'trade', 'town'"):
         clone(run.encoders["bank 3"]).fit(X.to_numpy(), y)
+    with pytest.raises(InputError, match="X has 'Town' where the evidence has 'town'"):
+        clone(run.encoders["bank 3"]).fit(X.rename(columns={"town": "Town"}), y)
+    with pytest.raises(InputError, match="the plan's width"):
+        clone(run.encoders["bank 3"]).set_params(widths={"town": 5}).fit(X, y)
 
 
 def test_an_unfitted_encoder_says_so(X):
@@ -273,3 +285,31 @@ def test_an_unfitted_encoder_says_so(X):
 def test_encoding_and_combining_do_not_load_flower():
     code = "import sys, fedenc.client, fedenc.server; print('flwr' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_a_rows_fold_says_nothing_of_its_label(binary):
+    rng = np.random.default_rng(0)
+    y = rng.random(2000) < 0.04 if binary else rng.normal(size=2000)
+    assert np.ptp(TargetEncoder().fit_transform(np.zeros((2000, 1)), y)) < 1e-12
+    assert np.ptp(TargetEncoder(smooth=1).fit_transform(np.zeros((2000, 1)), y)) > 1e-3
+
+
+def test_weights_that_cannot_be_row_counts_are_warned_of(X, y):
+    with pytest.warns(UserWarning, match="divide them by their mean"):
+        TargetEncoder().fit(X, y, sample_weight=np.full(len(X), 250_000))
+
+
+def test_numbered_columns_are_picked_by_their_numbers(X, y):
+    encoder = TargetEncoder().fit(X.set_axis([10, 20], axis=1), y)
+    swapped = encoder.transform(X.set_axis([10, 20], axis=1)[[20, 10]])
+    np.testing.assert_array_equal(swapped[[10, 20]], encoder.transform(X.to_numpy()))
+
+
+@pytest.mark.parametrize(
+    "values", [pd.to_timedelta([30, 60], "D"), np.float32([7.2, 0.1]), pd.to_datetime([0, 10**15])]
+)
+def test_unusual_columns_are_named_alike_in_one_row_and_in_many(values):
+    X = pd.DataFrame({"term": np.tile(values, 100)})
+    encoder = TargetEncoder(smooth=0).fit(X, [1, 0] * 100)
+    assert encoder.transform(X[:2])["term"].tolist() == pytest.approx([1, 0])

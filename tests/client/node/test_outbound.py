@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fedenc.client.node import outbound
 from fedenc.client.node.noise import geometric_noise
@@ -53,3 +55,23 @@ def test_a_vote_is_the_interval_rounded_outward(defaults):
 def test_only_a_vote_that_misses_the_region_is_left_out():
     votes = np.array([[2, 7], [2, 8], [10, 12], [11, 12], [-1, -1]])
     assert outbound.outvoted(votes, np.array([[8, 10]] * 5)).tolist() == [True, False, False, True, False]
+
+
+def census_sums(rows_by_bank, min_rows, draws):
+    return sum(
+        outbound.share_of_surplus(np.full(draws, float(rows)), min_rows, len(rows_by_bank), Keystream(bytes(32)))
+        for rows in rows_by_bank
+    )
+
+
+@given(st.lists(st.integers(0, 12), min_size=2, max_size=6), st.sampled_from([0, 249]), st.integers(10, 15))
+def test_the_census_sum_is_positive_exactly_when_the_threshold_is_reached(rows, empty_banks, min_rows):
+    reached = sum(min(count, (min_rows + 1) // 2) for count in rows) >= min_rows
+    assert ((census_sums(rows + [0] * empty_banks, min_rows, 300) > 0) == reached).all()
+
+
+def test_the_census_sum_hardly_tells_one_loan_each_from_three_each():
+    ones, threes = (np.log2(-census_sums([rows] * 3, 10, 50_000)) for rows in (1, 3))
+    first, second = (np.histogram(sizes, np.arange(50))[0] / 50_000 for sizes in (ones, threes))
+    best_guess = np.maximum(first, second).sum() / 2
+    assert best_guess < 0.58

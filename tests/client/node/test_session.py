@@ -32,7 +32,7 @@ def recorded(nodes):
     return requests
 
 
-@pytest.mark.parametrize("round_name", m.ROUNDS)
+@pytest.mark.parametrize("round_name", m.REQUESTS)
 def test_a_request_is_answered_once(banks, round_name):
     def twice(node, request):
         node.answer(request)
@@ -41,7 +41,7 @@ def test_a_request_is_answered_once(banks, round_name):
     assert refusal(nodes_for(banks), round_name, twice) == Reason.ORDER
 
 
-@pytest.mark.parametrize("round_name", m.ROUNDS)
+@pytest.mark.parametrize("round_name", m.REQUESTS)
 def test_a_request_from_an_earlier_run_is_refused(banks, round_name):
     nodes = nodes_for(banks)
     earlier = recorded(nodes)

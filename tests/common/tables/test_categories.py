@@ -31,6 +31,7 @@ def names_by_row(column, width=0):
         ["Straße", "STRASSE", "strasse \0\0", "\u200bstrasse"],
         [True, np.True_, "TRUE"],
         [date(2020, 1, 2), pd.Timestamp("2020-01-02"), "2020-01-02"],
+        [7.2, "7.2", np.float32(7.2), float(np.float32(7.2))],
         [1e15, 10**15, "1000000000000000"],
     ],
 )

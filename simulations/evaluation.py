@@ -107,7 +107,7 @@ def _hold_out(
     banks: Mapping[str, _Bank], fold: int, settings: Settings, seed: int, true_rates: Mapping[str, Floats] | None
 ) -> Iterator[tuple[tuple[str, str], _Cells]]:
     training = {name: bank.loans(bank.folds != fold) for name, bank in banks.items()}
-    run = run_federation(training, settings, seed)
+    run = run_federation(training, settings, seed, cross_fit=False)
     books = list(run.books.values())
     plain = {column: plain_encodings(books, column, settings.min_banks) for column in settings.columns}
     everyone = {

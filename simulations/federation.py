@@ -63,7 +63,7 @@ def federate(
     chosen = settings_for(banks, {"columns": [columns] if isinstance(columns, str) else columns, **settings})
     if chosen.min_banks < 3:
         warnings.warn(TWO_BANKS, PrivacyNotice, stacklevel=2)
-    return run_federation(check_banks(banks, target, chosen), chosen, seed)
+    return run_federation(check_banks(banks, target, chosen), chosen, seed, cross_fit=True)
 
 
 def settings_for(banks: Mapping[str, Any], settings: Mapping[str, Any]) -> Settings:
@@ -101,7 +101,8 @@ def build_nodes(banks: Mapping[str, Loans], settings: Settings, seed: int | None
     return nodes
 
 
-def run_federation(banks: Mapping[str, Loans], settings: Settings, seed: int | None) -> FederatedRun:
+def run_federation(banks: Mapping[str, Loans], settings: Settings, seed: int | None, cross_fit: bool) -> FederatedRun:
+    """Without `cross_fit`, the encoders are fitted but `training` is left empty."""
     nodes = build_nodes(banks, settings, seed)
     plan = next(iter(nodes.values())).plan
     period = plan.period_of(date.today())
@@ -111,13 +112,17 @@ def run_federation(banks: Mapping[str, Loans], settings: Settings, seed: int | N
     received = {bank: node.received[period] for bank, node in nodes.items()}
     folds_seed = None if seed is None else seed % 2**32
     encoders = {bank: TargetEncoder(evidence=received[bank].evidence, random_state=folds_seed) for bank in banks}
+    training = {}
+    for bank, loans in banks.items():
+        if cross_fit:
+            training[bank] = encoders[bank].fit_transform(loans.columns, loans.label.values)
+        else:
+            encoders[bank].fit(loans.columns, loans.label.values)
     return FederatedRun(
         plan=plan,
         release=releases[0],
         encoders=encoders,
-        training={
-            bank: encoders[bank].fit_transform(loans.columns, loans.label.values) for bank, loans in banks.items()
-        },
+        training=training,
         warnings={bank: disagreements(node.book, received[bank]) for bank, node in nodes.items()},
         transcript=grid.transcript,
         books={bank: node.book for bank, node in nodes.items()},

@@ -77,7 +77,7 @@ def simulate(
     chosen = settings_for(source.banks, {**settings, "columns": source.columns})
     banks = check_banks(source.banks, source.target, chosen)
     scores = evaluate(banks, chosen, seed, folds, source.true_rates, on_step)
-    run = run_federation(banks, chosen, seed)
+    run = run_federation(banks, chosen, seed, cross_fit=False)
     on_step()
     notices = [*source.notices, *([TWO_BANKS] if chosen.min_banks < 3 else [])]
     notices += [

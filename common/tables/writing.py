@@ -5,8 +5,13 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
+from fedenc.common.arrays import Floats
 from fedenc.common.errors import InputError
 
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
@@ -15,9 +20,24 @@ _ESCAPED = r"^'([=+\-@\t\r'])"
 
 
 def csv_text(table: pd.DataFrame) -> str:
-    texts = table.select_dtypes(exclude="number")
-    escaped = {str(name): texts[name].astype(str).str.replace(_FORMULA, r"'\1", regex=True) for name in texts}
-    return table.assign(**escaped).to_csv(index=False, float_format="%.10g", lineterminator="\n")
+    """Text in quotes, numbers to ten digits, and NaN as a blank."""
+    columns = {}
+    for name, column in table.items():
+        if column.dtype.kind == "f":
+            columns[name] = pa.array(_ten_digits(column.to_numpy(np.float64)), from_pandas=True)
+        elif column.dtype.kind in "iu":
+            columns[name] = pa.array(column)
+        else:
+            columns[name] = pc.replace_substring_regex(pa.array(column, pa.large_string()), _FORMULA, r"'\1")
+    body = pa.BufferOutputStream()
+    pa.csv.write_csv(pa.table(columns), body, pa.csv.WriteOptions(include_header=False))
+    return f"{','.join(table.columns)}\n{body.getvalue().to_pybytes().decode()}"
+
+
+def _ten_digits(numbers: Floats) -> Floats:
+    scale = 10 ** np.clip(9 - np.floor(np.log10(np.fmax(abs(numbers), 1e-300))), 0, 300)
+    rounded: Floats = np.round(numbers * scale) / scale
+    return rounded
 
 
 def unescaped(texts: "pd.Series[str]") -> "pd.Series[str]":

@@ -53,7 +53,7 @@ def test_published_tables_combine_as_their_rows_do(fedenc, files):
 def test_the_two_bank_example_typed_by_hand(fedenc, refused, tmp_path):
     (tmp_path / "a.csv").write_text("column,category,value,lower,upper\njob,Driver,0.032,0.028,0.036\n")
     (tmp_path / "b.csv").write_text("Category;Column;Value;Lower;Upper\ndriver ;Job;0.041;0.037;0.045\n")
-    assert fedenc("server combine a.csv b.csv").stdout.splitlines()[1].startswith("job,driver,0.0365,")
+    assert fedenc("server combine a.csv b.csv").stdout.splitlines()[1].startswith('"job","driver",0.0365,')
     assert "only one table" in refused("server combine a.csv")
     (tmp_path / "b.csv").write_text("column,category,value,lower,upper\njob,driver,4.1%,0.037,0.045\n")
     assert "b.csv: column 'value': found '4.1%' in 1 row, at row 2" in refused("server combine a.csv b.csv")
@@ -67,5 +67,5 @@ def test_a_total_row_is_not_taken_for_a_loan(refused, tmp_path):
 def test_a_width_restores_the_zeros_in_published_codes(fedenc, refused, tmp_path):
     (tmp_path / "a.csv").write_text("zip,default\n501,1\n00501,0\n")
     line = "client intervals a.csv --target default --columns zip --widths zip=5"
-    assert [row.split(",")[1] for row in fedenc(line).stdout.splitlines()] == ["category", "00501"]
+    assert [row.split(",")[1] for row in fedenc(line).stdout.splitlines()] == ["category", '"00501"']
     assert "no category has 3 rows" in refused(f"{line} --min-rows 3")

@@ -34,3 +34,9 @@ def test_an_input_is_never_overwritten(tmp_path):
     with pytest.raises(InputError, match="is an input"):
         write_files({tmp_path / "." / "loans.csv": "table"}, [loans])
     assert loans.read_text() == "loans"
+
+
+def test_numbers_keep_ten_digits_at_any_size():
+    numbers = [0.1 + 0.2, -1 / 3, 2e-9 / 3, 1234567.0, 0.0, float("nan"), float("inf")]
+    cells = [row[0] for row in csv.reader(io.StringIO(csv_text(pd.DataFrame({"x": numbers, "n": 1}))))]
+    assert cells == ["x", "0.3", "-0.3333333333", "6.666666667e-10", "1234567", "0", "", "inf"]

@@ -85,7 +85,7 @@ def generate_banks(scenario: Scenario | None = None, seed: int | None = None) ->
             default ^= broken[codes[0]]
         loans = {column.name: column.names.take(at).to_pandas() for column, at in zip(columns, codes, strict=True)}
         banks[f"bank {i + 1}"] = pd.DataFrame(
-            {**loans, DATE: _FIRST_DAY + day, TARGET: default.astype(np.int8), TRUE_RATE: rate}
+            {**loans, DATE: _FIRST_DAY + day.astype("timedelta64[D]"), TARGET: default.astype(np.int8), TRUE_RATE: rate}
         )
     return banks
 

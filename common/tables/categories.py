@@ -25,9 +25,9 @@ TEXT = pa.large_string()
 
 # What fixed-width exports and web pages leave around a text unseen.
 _PADDING = re.compile(r"^[\s\0\u200b\ufeff]+|[\s\0\u200b\ufeff]+$")
-_WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0+")
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0*")
 # Text whose name is more than its ASCII lower case: other characters, outer spaces, or a zero fraction.
-_IRREGULAR = r"[^ -~]|^ | $|\.0+$"
+_IRREGULAR = r"[^ -~]|^ | $|[0-9]\.0*$"
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def category_name(value: object, width: int = 0) -> str:
     name = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).strip()
     if not name.isprintable():
         name = _PADDING.sub("", name)
-    if name.endswith("0") and (whole := _WHOLE_NUMBER.fullmatch(name)):
+    if "." in name and (whole := _WHOLE_NUMBER.fullmatch(name)):
         name = whole[1]
     return name.zfill(width) if width and name.isascii() and name.isdigit() else name
 

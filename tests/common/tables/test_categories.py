@@ -25,7 +25,7 @@ def names_by_row(column, width=0):
 @pytest.mark.parametrize(
     "spellings",
     [
-        [7, 7.0, "7", "7.0", " 7.00", np.int8(7), np.float32(7), Decimal("7.0"), "\uff17"],
+        [7, 7.0, "7", "7.0", " 7.00", "7.", np.int8(7), np.float32(7), Decimal("7.0"), "\uff17"],
         [None, np.nan, pd.NA, pd.NaT, "", "  ", "\u3000"],
         ["Café", "CAFE\u0301", " café\u00a0", b"caf\xc3\xa9"],
         ["Straße", "STRASSE", "strasse \0\0", "\u200bstrasse"],

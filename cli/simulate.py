@@ -91,7 +91,7 @@ def simulate(
             written = {**result.tables(), "report.html": report(result)}
             write_files({out / name: text for name, text in written.items()}, files or [])
 
-    summary = result.summary()
+    summary = result.summary
     if as_json:
         typer.echo(json.dumps(summary, indent=2, allow_nan=False))
     else:

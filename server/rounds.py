@@ -17,6 +17,7 @@ from fedenc.common.protocol.masks import unmask
 from fedenc.common.protocol.plan import Plan
 from fedenc.common.protocol.release import Release
 from fedenc.common.statistics.effects import GRID_CELLS
+from fedenc.common.statistics.tally import half_row_rate
 from fedenc.server.release import count_votes, release_column, required_regions
 
 R = TypeVar("R", bound=m.Record)
@@ -100,7 +101,7 @@ def _census(ask: Ask, session: bytes, shared: list[Tokens]) -> tuple[list[Tokens
     all_rows, defaults = _sum(replies, "totals", m.TOTALS_TYPE, (2,)).tolist()
     _require_sane(0 <= defaults <= all_rows < 2**48, "census")
     released = [tokens[above > 0] for tokens, above in zip(shared, surplus, strict=True)]
-    return released, (defaults + 0.5) / (all_rows + 1)
+    return released, half_row_rate(all_rows, defaults)
 
 
 def _sum(replies: Mapping[str, m.Record], field: str, dtype: DTypeLike, shape: tuple[int, ...]) -> NDArray[Any]:

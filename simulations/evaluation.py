@@ -10,7 +10,7 @@ from pandas.api.types import union_categoricals
 
 from fedenc.client import TargetEncoder
 from fedenc.client.node.book import Loans
-from fedenc.common.arrays import Flags, Floats, Ints, gather
+from fedenc.common.arrays import Flags, Floats, Ints, gather, ratio
 from fedenc.common.errors import InputError
 from fedenc.common.protocol.plan import Settings
 from fedenc.common.statistics.metrics import auc_and_ks, log_loss
@@ -46,6 +46,8 @@ class _Bank:
     categorical: pd.DataFrame
     label: Floats
     folds: Ints
+    truth: dict[str, Floats]
+    """Per column, each category's true rate: NaN unless the bank is generated."""
 
     def loans(self, rows: Flags) -> Loans:
         return Loans(Frame(self.categorical[rows]), Target.of(self.label[rows], binary=True))
@@ -65,10 +67,12 @@ def evaluate(
     mean square distance from each category's true rate, if `true_rates` gives each row's.
     """
     rng = np.random.default_rng(seed)
-    prepared = {name: _prepare(name, loans, settings, folds, rng) for name, loans in banks.items()}
+    prepared = {
+        name: _prepare(name, loans, (true_rates or {}).get(name), settings, folds, rng) for name, loans in banks.items()
+    }
     cells = defaultdict(list)
     for fold in range(folds):
-        for key, held_out in _hold_out(prepared, fold, settings, seed * folds + fold, true_rates):
+        for key, held_out in _hold_out(prepared, fold, settings, seed * folds + fold):
             cells[key].append(held_out)
         on_fold()
     return pd.DataFrame(
@@ -88,7 +92,9 @@ def summarise(scores: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     return means.assign(calibration=calibration).reset_index()
 
 
-def _prepare(name: str, loans: Loans, settings: Settings, folds: int, rng: np.random.Generator) -> _Bank:
+def _prepare(
+    name: str, loans: Loans, true_rates: Floats | None, settings: Settings, folds: int, rng: np.random.Generator
+) -> _Bank:
     label = loans.label.values
     if len(label) < 2:
         raise InputError(f"bank {name!r}: it has one row, so none can be held out. Leave it out, as --banks N does.")
@@ -100,11 +106,19 @@ def _prepare(name: str, loans: Loans, settings: Settings, folds: int, rng: np.ra
     shuffled = rng.permutation(len(label))
     dealt = np.empty(len(label), np.intp)
     dealt[shuffled[np.argsort(label[shuffled], kind="stable")]] = np.arange(len(label)) % folds
-    return _Bank(columns, pd.DataFrame(categorical), label, dealt)
+    truth = {c: _mean_by_category(rows, true_rates) for c, rows in columns.items()}
+    return _Bank(columns, pd.DataFrame(categorical), label, dealt, truth)
+
+
+def _mean_by_category(rows: Factorised, values: Floats | None) -> Floats:
+    if values is None:
+        return np.full(len(rows.names), np.nan)
+    cells = tally(rows.codes, len(rows.names), Target.of(values, binary=False))
+    return ratio(cells.total, cells.count, np.nan)
 
 
 def _hold_out(
-    banks: Mapping[str, _Bank], fold: int, settings: Settings, seed: int, true_rates: Mapping[str, Floats] | None
+    banks: Mapping[str, _Bank], fold: int, settings: Settings, seed: int
 ) -> Iterator[tuple[tuple[str, str], _Cells]]:
     training = {name: bank.loans(bank.folds != fold) for name, bank in banks.items()}
     run = run_federation(training, settings, seed, cross_fit=False)
@@ -128,12 +142,9 @@ def _hold_out(
             names = rows.names.take(present)
             predicted = {method: encoder.columns_[column].lookup(names) for method, encoder in encoders.items()}
             predicted["plain"] = gather(plain[column][1], find(names, plain[column][0]), alone.base_rate_)
-            truth = np.full(len(present), np.nan)
-            if true_rates:
-                truth = np.bincount(rows.codes, true_rates[name])[present] / np.bincount(rows.codes)[present]
             released = run.received[name].evidence.columns[column].locate(names) >= 0
             base = np.full(len(present), alone.base_rate_)
-            yield (name, column), _Cells(actual.take(present), predicted, base, released, truth)
+            yield (name, column), _Cells(actual.take(present), predicted, base, released, bank.truth[column][present])
 
 
 def _score(folds: list[_Cells], method: str) -> dict[str, float]:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedenc.client.node.outbound import vote_interval, votes
+from fedenc.client.node.outbound import outvoted, vote_interval, votes
 from fedenc.common.statistics.agreement import Status
 from fedenc.common.statistics.effects import GRID_BOUNDS, log_odds_ratio, rate_of
+from fedenc.common.statistics.tally import half_row_rate
 from fedenc.simulations.federation import FederatedRun
 
 
@@ -36,13 +37,12 @@ class Forest:
 def forests(run: FederatedRun, column: str, most: int) -> list[Forest]:
     """The categories with most weight, with up to half the places kept for those where banks disagree."""
     released = run.release.columns[column]
-    heaviest = np.argsort(-released.weight, kind="stable")[: np.count_nonzero(released.weight)]
-    disputed = np.isin(released.status[heaviest], [Status.OUTLIERS, Status.CONFLICT])
+    disputed = np.isin(released.status, [Status.OUTLIERS, Status.CONFLICT])
     # Ties in weight would fall in the tokens' order, which is random, so the names settle them.
     names = _names(run, column)
-    ranked = sorted(zip(-released.weight[heaviest], names[heaviest], heaviest, disputed, strict=True))
-    first = [at for *_, at, contested in ranked if contested][: most // 2]
-    rest = [at for *_, at, _ in ranked if at not in first][: most - len(first)]
+    ranked = sorted(np.flatnonzero(released.weight).tolist(), key=lambda at: (-released.weight[at], names[at]))
+    first = [at for at in ranked if disputed[at]][: most // 2]
+    rest = [at for at in ranked if at not in first][: most - len(first)]
     return [_forest(run, column, at, names[at]) for at in rest + first]
 
 
@@ -58,6 +58,7 @@ def _names(run: FederatedRun, column: str) -> np.ndarray:
 def _forest(run: FederatedRun, column: str, at: int, name: str) -> Forest:
     released = run.release.columns[column]
     region = (float(released.overlap_lower[at]), float(released.overlap_upper[at]))
+    region_cells = np.searchsorted(GRID_BOUNDS, np.array([region])) - np.array([0, 1], np.intp)
     banks = []
     for bank, book in run.noised.items():
         cell = book.columns[column].tally.take(
@@ -65,11 +66,11 @@ def _forest(run: FederatedRun, column: str, at: int, name: str) -> Forest:
         )
         if not len(cell.count):
             continue
-        first, last = votes(cell, book.base)[0]
-        role = "too small to vote" if first < 0 else "voted"
-        if first >= 0 and (GRID_BOUNDS[last + 1] <= region[0] or GRID_BOUNDS[first] >= region[1]):
+        vote = votes(cell, book.base)
+        role = "too small to vote" if vote[0, 0] < 0 else "voted"
+        if released.status[at] == Status.OUTLIERS and outvoted(vote, region_cells)[0]:
             role = "left out"
-        rate = (np.clip(cell.total, 0, cell.count) + 0.5) / (cell.count + 1)
+        rate = np.array([half_row_rate(cell.count[0], cell.total[0])])
         figures = (float(x[0]) for x in (log_odds_ratio(rate, book.base), *vote_interval(cell, book.base)))
         banks.append(Interval(bank, role, int(cell.count[0]), *figures))
     base = run.release.base_rate

@@ -13,7 +13,7 @@ _WIDEST_DOUBLINGS = 6
 
 
 def report(simulation: Simulation) -> str:
-    summary = simulation.summary()
+    summary = simulation.summary
     gains = [bank["methods"][method]["gain"] for bank in summary["banks"].values() for method in ("alone", "joint")]
     plots = {
         column: [(forest, *_odds_axis(forest)) for forest in forests(simulation.run, column, _PLOTS_PER_COLUMN)]

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -28,6 +29,7 @@ class Simulation:
     folds: int
     notices: list[str]
 
+    @cached_property
     def summary(self) -> dict[str, Any]:
         """Every figure, as plain JSON values. An undefined one is None."""
         run = self.run

@@ -48,13 +48,11 @@ def file_source(
 ) -> Source:
     """Banks from files. `count` keeps the largest, or says into how many a file without banks is split."""
     wanted = [*columns, target]
+    notices: list[str] = []
     if len(files) > 1 and bank_column:
         raise InputError("--bank-column cuts up a single file. With one file per bank, leave it out.")
     if len(files) > 1:
-        banks, notices = (
-            {bank: read_table(path, wanted, encoding) for bank, path in name_files(files).items()},
-            list[str](),
-        )
+        banks = {bank: read_table(path, wanted, encoding) for bank, path in name_files(files).items()}
     elif bank_column:
         banks, notices = _by_bank(read_table(files[0], [*wanted, bank_column], encoding), bank_column)
     else:

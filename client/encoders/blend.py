@@ -1,6 +1,6 @@
 """The blend of a bank's own rows with what the other banks know. With no others, it is the local encoder.
 
-    k = t / (t + t_o + 1/w_o)                  m = g + g*(1-g) * (u + k*(x_o - u))
+    k = t / (t + t_o + 1.08/w_o)               m = g + g*(1-g) * (u + k*(x_o - u))
     M = 1 / ((t*(1-k) + t_k) * g*(1-g))        encoding = (s + M*m) / (n + M)
 
 `n` and `s` are the category's rows and defaults, `g` the bank's base rate, `x_o` and `w_o` the others'

@@ -19,9 +19,9 @@ def assign_folds(cv: Any, target: Floats, groups: Any, rng: np.random.Generator)
     borrowers = None if groups is None else _borrowers(groups, rows)
     if isinstance(cv, int | np.integer):
         # Labels play no part, so changing one moves no row to another fold.
-        return (
-            rng.permutation(rows) % cv if borrowers is None else (rng.permutation(borrowers.max() + 1) % cv)[borrowers]
-        )
+        if borrowers is None:
+            return rng.permutation(rows) % cv
+        return rng.permutation(int(borrowers.max()) + 1)[borrowers] % cv
     folds = _split(cv, target, borrowers)
     if borrowers is not None and len(np.unique(borrowers * MOST_FOLDS + folds)) > borrowers.max() + 1:
         raise InputError("cv puts one group's rows in several folds, which leaks labels. Use a number, or GroupKFold.")

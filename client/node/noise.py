@@ -13,7 +13,7 @@ import pyarrow as pa
 from fedenc.client.node.book import Book, Cells
 from fedenc.common.arrays import Floats, Ints, gather
 from fedenc.common.protocol.keystream import Keystream
-from fedenc.common.statistics.tally import Tally
+from fedenc.common.statistics.tally import Tally, half_row_rate
 from fedenc.common.tables.categories import MISSING, TEXT, find
 
 REFRESH_ROWS = 10
@@ -39,8 +39,7 @@ class NoisedBook:
 
     @property
     def base(self) -> float:
-        rows, defaults = self.whole.tally.count[0], self.whole.tally.total[0]
-        return float((np.clip(defaults, 0, rows) + 0.5) / (rows + 1))
+        return half_row_rate(self.whole.tally.count[0], self.whole.tally.total[0])
 
 
 def add_noise(book: Book, epsilon: float, stream: Keystream, earlier: NoisedBook | None = None) -> NoisedBook:

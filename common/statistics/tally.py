@@ -30,7 +30,7 @@ class Target:
         total = float(weighted.sum())
         mean = total / count
         if binary:
-            base = mean if 0 < mean < 1 else (total + 0.5) / (count + 1)
+            base = mean if 0 < mean < 1 else half_row_rate(count, total)
             defaulted = np.flatnonzero(values) if weights is None else None
             return cls(values, binary, weights, weighted, count, base, total * (1 - mean), defaulted)
         squares = count * float(np.average((values - mean) ** 2, weights=weights))
@@ -50,6 +50,11 @@ class Tally:
     def take(self, at: Ints) -> "Tally":
         """The categories at these positions; -1 gives an empty one."""
         return Tally(gather(self.count, at), gather(self.total, at))
+
+
+def half_row_rate(rows: float, defaults: float) -> float:
+    """The rate with half a row of each class added, so never 0 or 1. Noised `defaults` are first put in range."""
+    return float((min(max(defaults, 0), rows) + 0.5) / (rows + 1))
 
 
 def tally(codes: Ints, size: int, target: Target) -> Tally:

@@ -16,13 +16,13 @@ from fedenc.common.tables.headers import header_key, match_columns
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 30
-_HEADER_BYTES = 130_000
+_HEADER_CHARACTERS = 130_000
 
 
 def read_delimited(path: Path, wanted: list[str], encoding: str) -> tuple[pa.Table, Ints]:
     """The wanted columns as text, and each row's number. Only wholly blank rows are left out."""
     text = path.read_text(encoding).removeprefix("\ufeff")
-    delimiter, header, header_row, end = _find_header(text[:_HEADER_BYTES], wanted)
+    delimiter, header, header_row, end = _find_header(text[:_HEADER_CHARACTERS], wanted)
     at, body = match_columns(wanted, header), text[end:].encode()
     table, rows = _parse(body, delimiter, len(header), header_row)
     if b'"' in body:

@@ -8,7 +8,7 @@ demo: .venv/core.stamp
 	$(BIN)/fedenc simulate --seed 1 --out demo
 
 test: .venv/test.stamp
-	$(BIN)/python -m pytest -n auto --maxprocesses 4
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(if $(SLOW),,-m 'not slow')
 
 # mypy finds `fedenc.common` and the rest through links, because the folders stand at the top.
 lint: .venv/lint.stamp

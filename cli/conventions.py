@@ -1,10 +1,13 @@
 """What all commands do alike: shared options, lists, errors and output."""
 
+import json
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -12,11 +15,50 @@ from fedenc.common.errors import FedencError, InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 T = TypeVar("T")
 
 Encoding = Annotated[str, typer.Option(metavar="NAME", help="Of CSV files, such as gbk, cp1252 or utf-16.")]
 OutFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the CSV here, not to standard output.")]
+
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
+TableFile = Annotated[Path, typer.Option(metavar="FILE", help="A .csv, .tsv, .parquet or .json file.")]
+ReleaseName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A release, or a period such as 2027-03.  [default: the latest]")
+]
+Period = Annotated[str | None, typer.Option(metavar="YYYY-MM", help="A month in the period.  [default: this one]")]
+BankDir = Annotated[Path, typer.Option("--dir", metavar="DIR", envvar="FEDENC_BANK", help="The bank's folder.")]
+ServerDir = Annotated[
+    Path, typer.Option("--dir", metavar="DIR", envvar="FEDENC_CONSORTIUM", help="The consortium's folder.")
+]
+BANK_DIR, SERVER_DIR = Path("bank"), Path("consortium")
+
+
+def option(metavar: str, description: str, **limits: Any) -> Any:
+    return typer.Option(metavar=metavar, help=description, **limits)
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that were set."""
+    return {name: value for name, value in options.items() if value is not None and value != ""}
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Clean up after a scheduler's or a closed terminal's signal, as after Ctrl-C."""
+    on_main = threading.current_thread() is threading.main_thread()
+    stops = [stop for stop in signal.Signals if on_main and stop.name in ("SIGTERM", "SIGHUP")]
+    # Under nohup a hang-up is ignored, and stays so.
+    before = {stop: signal.getsignal(stop) for stop in stops if signal.getsignal(stop) != signal.SIG_IGN}
+    for stop in before:
+        signal.signal(stop, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for stop, handler in before.items():
+            signal.signal(stop, handler)
 
 
 @contextmanager
@@ -32,6 +74,15 @@ def plain_errors() -> Iterator[None]:
 def tell(message: str) -> None:
     """Print for a person, on standard error, so that standard output holds the result alone."""
     typer.echo(printable(message), err=True)
+
+
+def say(line: str = "") -> None:
+    """Print a line of the result."""
+    typer.echo(printable(line))
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2, allow_nan=False))
 
 
 def printable(text: str) -> str:
@@ -53,15 +104,29 @@ def column_names(text: str) -> tuple[str, ...]:
 
 
 def column_numbers(option: str, text: str, example: str) -> dict[str, int]:
-    def pair(item: str) -> tuple[str, int]:
-        name, number = item.split("=")
-        return name.strip(), int(number)
+    return pairs(option, text, int, example)
+
+
+def pairs(option: str, text: str, parse: Callable[[str], T], example: str) -> dict[str, T]:
+    def pair(item: str) -> tuple[str, T]:
+        name, value = item.split("=")
+        return name.strip(), parse(value.strip())
 
     return dict(split(option, text, pair, example))
 
 
+def save_table(table: "pa.Table", out: Path, inputs: Sequence[Path], folder: Path) -> None:
+    """`folder` is a bank's or a consortium's, whose own files no output may replace."""
+    from fedenc.common.storage.files import write_files
+    from fedenc.common.tables.writing import table_file
+
+    own = [path for path in folder.rglob("*") if path.suffix in (".toml", ".fedenc", ".sqlite", ".pem")]
+    write_files({out: table_file(table, out)}, [*inputs, *own])
+
+
 def emit_table(table: "pd.DataFrame", out: Path | None, inputs: Sequence[Path]) -> None:
-    from fedenc.common.tables.writing import csv_text, write_files
+    from fedenc.common.storage.files import write_files
+    from fedenc.common.tables.writing import csv_text
 
     if out is None:
         sys.stdout.buffer.write(csv_text(table).encode())

@@ -1,10 +1,11 @@
 """The command tree. Commands import what they need when they run, so that `--help` is quick."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from fedenc.cli import client, server
+from fedenc.cli import bank, consortium, intervals, runs, scoring
 from fedenc.cli.simulate import simulate
 
 app = typer.Typer(
@@ -16,8 +17,27 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(simulate)
-app.add_typer(client.app, name="client")
-app.add_typer(server.app, name="server")
+
+
+def _group(name: str, description: str, *commands: Callable[..., None]) -> None:
+    group = typer.Typer(help=description, no_args_is_help=True)
+    for command in commands:
+        group.command(command.__name__.rstrip("_"))(command)
+    app.add_typer(group, name=name)
+
+
+_group(
+    "client",
+    "A bank's commands.",
+    *(bank.init, bank.approve, bank.check, bank.start, bank.status, bank.ledger, bank.renew, bank.redraw),
+    *(scoring.list_, scoring.transform, scoring.export, intervals.intervals),
+)
+_group(
+    "server",
+    "The consortium operator's commands.",
+    *(consortium.init, consortium.enrol, consortium.remove, consortium.plan, consortium.certify, consortium.start),
+    *(runs.run, runs.status, runs.log, runs.list_, runs.export, runs.withdraw, intervals.combine),
+)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,65 +1,75 @@
 """`fedenc simulate`: its options."""
 
-import json
 import secrets
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from fedenc.cli.conventions import Encoding, column_names, column_numbers, plain_errors, split, tell
+from fedenc.cli.conventions import (
+    AsJson,
+    Encoding,
+    column_names,
+    column_numbers,
+    given,
+    interruptible,
+    option,
+    plain_errors,
+    print_json,
+    split,
+    tell,
+)
 from fedenc.common.errors import InputError, listed
-
-
-def _option(metavar: str, description: str, **limits: Any) -> Any:
-    return typer.Option(metavar=metavar, help=description, **limits)
 
 
 def simulate(
     files: Annotated[
         list[Path] | None, typer.Argument(help="None for generated banks, one to cut up, or one per bank.")
     ] = None,
-    target: Annotated[str | None, _option("NAME", "The label: 1 for a default, else 0.")] = None,
-    columns: Annotated[str | None, _option("A,B", "The columns to encode.")] = None,
+    target: Annotated[str | None, option("NAME", "The label: 1 for a default, else 0.")] = None,
+    columns: Annotated[str | None, option("A,B", "The columns to encode.")] = None,
     bank_column: Annotated[
-        str | None, _option("NAME", "Says whose each row is. Without it, one file is split at random.")
+        str | None, option("NAME", "Says whose each row is. Without it, one file is split at random.")
     ] = None,
     banks: Annotated[
-        int | None, _option("N", "Take the N largest, or split into or generate N (5).", min=1, max=10_000)
+        int | None, option("N", "Take the N largest, or split into or generate N (5).", min=1, max=10_000)
     ] = None,
-    plan: Annotated[Path | None, _option("FILE", "Take the settings from a TOML plan.")] = None,
-    epsilon: Annotated[float | None, _option("E", "Label noise; smaller is more private (2).")] = None,
-    min_banks: Annotated[int | None, _option("N", "Banks that must hold a category for its release (3).")] = None,
-    folds: Annotated[int, _option("N", "Each row is held out once.", min=2, max=100)] = 5,
-    seed: Annotated[int | None, _option("N", "Makes the results repeatable.", min=0)] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
-    out: Annotated[Path | None, _option("DIR", "Write each bank's table and report.html here.")] = None,
+    plan: Annotated[Path | None, option("FILE", "Take the settings from a TOML plan.")] = None,
+    epsilon: Annotated[float | None, option("E", "Label noise; smaller is more private (2).")] = None,
+    min_banks: Annotated[int | None, option("N", "Banks that must hold a category for its release (3).")] = None,
+    folds: Annotated[int, option("N", "Each row is held out once.", min=2, max=100)] = 5,
+    seed: Annotated[int | None, option("N", "Makes the results repeatable.", min=0)] = None,
+    deploy: Annotated[
+        bool, typer.Option("--deploy", help="Run the server and each bank as a process, on loopback with TLS.")
+    ] = False,
+    as_json: AsJson = False,
+    out: Annotated[Path | None, option("DIR", "Write each bank's table and report.html here.")] = None,
     encoding: Encoding = "utf-8",
     rows: Annotated[
-        str | None, _option("N,N", "Generated: first and last bank's rows, or each one's (20000,2000).")
+        str | None, option("N,N", "Generated: first and last bank's rows, or each one's (20000,2000).")
     ] = None,
-    base_rates: Annotated[str | None, _option("R,R", "Generated: base rates, likewise (0.04,0.10).")] = None,
+    base_rates: Annotated[str | None, option("R,R", "Generated: base rates, likewise (0.04,0.10).")] = None,
     categories: Annotated[
-        str | None, _option("A=N,B=N", "Generated: columns (occupation=300,industry=60,city=1000).")
+        str | None, option("A=N,B=N", "Generated: columns (occupation=300,industry=60,city=1000).")
     ] = None,
-    tail: Annotated[float | None, _option("X", "Generated: how long the tail is; 0 for equal shares (1).")] = None,
-    spread: Annotated[float | None, _option("X", "Generated: how much categories differ, in log odds (0.5).")] = None,
-    bank_spread: Annotated[float | None, _option("X", "Generated: how much banks differ on a category (0.1).")] = None,
-    drift: Annotated[float | None, _option("X", "Generated: how much effects change over two years (0).")] = None,
+    tail: Annotated[float | None, option("X", "Generated: how long the tail is; 0 for equal shares (1).")] = None,
+    spread: Annotated[float | None, option("X", "Generated: how much categories differ, in log odds (0.5).")] = None,
+    bank_spread: Annotated[float | None, option("X", "Generated: how much banks differ on a category (0.1).")] = None,
+    drift: Annotated[float | None, option("X", "Generated: how much effects change over two years (0).")] = None,
     broken_feed: Annotated[
-        float | None, _option("SHARE", "Generated: categories that the largest bank mislabels (0).")
+        float | None, option("SHARE", "Generated: categories that the largest bank mislabels (0).")
     ] = None,
 ) -> None:
     """Run several banks on this machine, and show what each gains by joining."""
     from fedenc.cli.scores import print_scores, progress
     from fedenc.common.protocol.plan import read_settings
-    from fedenc.common.tables.writing import write_files
+    from fedenc.common.storage.files import write_files
     from fedenc.simulations import simulation, sources
     from fedenc.simulations.report import report
 
     seed = secrets.randbelow(1_000_000) if seed is None else seed
     with plain_errors():
-        scenario = _given(
+        scenario = given(
             rows=rows and split("--rows", rows, int, "20000,2000"),
             base_rates=base_rates and split("--base-rates", base_rates, float, "0.04,0.10"),
             categories=categories and column_numbers("--categories", categories, "industry=60,city=1000"),
@@ -70,13 +80,11 @@ def simulate(
             broken_feed=broken_feed,
         )
         settings = read_settings(plan) if plan else {}
-        settings |= _given(columns=columns and column_names(columns), epsilon=epsilon, min_banks=min_banks)
+        settings |= given(columns=columns and column_names(columns), epsilon=epsilon, min_banks=min_banks)
         if not files:
             if bank_column:
                 raise InputError("--bank-column needs a file. Name one, or leave it out for generated banks.")
-            source = sources.generated_source(
-                {**scenario, **_given(banks=banks)}, target, settings.get("columns"), seed
-            )
+            source = sources.generated_source({**scenario, **given(banks=banks)}, target, settings.get("columns"), seed)
         elif scenario:
             raise InputError(
                 f"--{next(iter(scenario)).replace('_', '-')} shapes generated banks. With a file, leave it out."
@@ -85,15 +93,15 @@ def simulate(
             raise InputError("A file needs --target and --columns, such as --target default --columns naics,city.")
         else:
             source = sources.file_source(files, target, settings["columns"], bank_column, banks, seed, encoding)
-        with progress("Federating", folds + 1) as step:
-            result = simulation.simulate(source, settings, seed, folds, step)
+        with interruptible(), progress("Federating", folds + 1) as step:
+            result = simulation.simulate(source, settings, seed, folds, step, deploy)
         if out:
             written = {**result.tables(), "report.html": report(result)}
             write_files({out / name: text for name, text in written.items()}, files or [])
 
     summary = result.summary
     if as_json:
-        typer.echo(json.dumps(summary, indent=2, allow_nan=False))
+        print_json(summary)
     else:
         print_scores(summary)
     for notice in summary["notices"]:
@@ -105,7 +113,3 @@ def simulate(
         tell(f"Wrote each bank's table to {out}, and the report to {out / 'report.html'}.")
         if older := sorted({path.name for path in out.glob("*.encodings.csv")} - written.keys()):
             tell(f"Notice: {listed(older)} in that folder came from an earlier run.")
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None and value != ""}

@@ -2,5 +2,6 @@
 
 from fedenc.client.encoders.evidence import Evidence
 from fedenc.client.encoders.target_encoder import TargetEncoder
+from fedenc.client.releases.stored import load_encoder
 
-__all__ = ["Evidence", "TargetEncoder"]
+__all__ = ["Evidence", "TargetEncoder", "load_encoder"]

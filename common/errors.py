@@ -16,8 +16,21 @@ class FederationError(FedencError):
     """A run ended without a release."""
 
 
+class StorageError(FedencError):
+    """A file of fedenc's own cannot be written, or is not as it was written."""
+
+    @classmethod
+    def of(cls, path: object, error: Exception) -> "StorageError":
+        cause = getattr(error, "strerror", None) or error
+        return cls(f"{path} cannot be written: {cause}. Check the path, its owner and the free space.")
+
+
 class PrivacyNotice(UserWarning):
     """A setting gives less privacy than the default."""
+
+
+class WithdrawnRelease(UserWarning):
+    """A release is in use that the operator has withdrawn."""
 
 
 @contextmanager

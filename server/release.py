@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from fedenc.common.arrays import Ints, Tokens
 from fedenc.common.protocol.messages import TERM_STEPS
-from fedenc.common.protocol.release import ReleasedColumn
+from fedenc.common.protocol.release import FIGURES, ReleasedColumn
 from fedenc.common.statistics.agreement import Status
 from fedenc.common.statistics.effects import GRID_BOUNDS, GRID_CELLS, VARIANCE_PER_WEIGHT, effect_of, rate_of
 from fedenc.server.intersection import Intersection, disputed, intersect
@@ -27,7 +28,7 @@ def required_regions(meeting: Intersection) -> Ints:
 
 
 def release_column(
-    tokens: Tokens, names: NDArray[Any], votes: Ints, meeting: Intersection, terms: Ints, base_rate: float
+    tokens: Tokens, names: pa.Array | None, votes: Ints, meeting: Intersection, terms: Ints, base_rate: float
 ) -> ReleasedColumn:
     """Each row of `terms` is a category's summed weight and summed weighted effect."""
     joint = weighted_mean(terms[:, 0] / TERM_STEPS, terms[:, 1] / TERM_STEPS, VARIANCE_PER_WEIGHT)
@@ -40,18 +41,18 @@ def release_column(
     )
     low[conflict], high[conflict] = np.minimum(low[conflict], start), np.maximum(high[conflict], end)
     overlap_lower, overlap_upper = meeting.limits(GRID_BOUNDS)
-    return ReleasedColumn(
-        token=tokens,
-        name=names,
-        weight=terms[:, 0],
-        weighted=terms[:, 1],
-        status=meeting.status,
-        voters=meeting.voters,
-        overlap=meeting.overlap,
-        overlap_lower=overlap_lower,
-        overlap_upper=overlap_upper,
-        effect=joint.value,
-        effect_lower=low - joint.margin,
-        effect_upper=high + joint.margin,
-        encoding=rate_of(smooth(joint), base_rate),
-    )
+    figures: dict[str, NDArray[Any]] = {
+        "token": tokens,
+        "weight": terms[:, 0],
+        "weighted": terms[:, 1],
+        "status": meeting.status,
+        "voters": meeting.voters,
+        "overlap": meeting.overlap,
+        "overlap_lower": overlap_lower,
+        "overlap_upper": overlap_upper,
+        "effect": joint.value,
+        "effect_lower": low - joint.margin,
+        "effect_upper": high + joint.margin,
+        "encoding": rate_of(smooth(joint), base_rate),
+    }
+    return ReleasedColumn(name=names, **{name: figures[name].astype(kind) for name, kind in FIGURES.items()})

@@ -6,16 +6,17 @@ from datetime import date
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from fedenc.common.arrays import Tokens, positions
 from fedenc.common.errors import FederationError
 from fedenc.common.protocol import messages as m
 from fedenc.common.protocol.handshake import session_of, verify_hello
-from fedenc.common.protocol.keystream import digest, fresh_key
+from fedenc.common.protocol.keystream import fresh_key
 from fedenc.common.protocol.masks import unmask
 from fedenc.common.protocol.plan import Plan
-from fedenc.common.protocol.release import Release
+from fedenc.common.protocol.release import MOST_RELEASED, Release
 from fedenc.common.statistics.effects import GRID_CELLS
 from fedenc.common.statistics.tally import half_row_rate
 from fedenc.server.release import count_votes, release_column, required_regions
@@ -36,6 +37,11 @@ def run_rounds(ask: Ask, plan: Plan, period: date, commit: Callable[[Release], N
     shared = [_held_by(plan.min_banks, column) for column in zip(*vocabularies.values(), strict=True)]
     tokens, base_rate = _census(ask, session, shared)
     size = sum(map(len, tokens))
+    if size > MOST_RELEASED:
+        raise FederationError(
+            f"The release would have {size:,} categories, and the limit is {MOST_RELEASED:,}. "
+            "Use fewer columns, or raise min_rows."
+        )
 
     ballots = ask(m.IntervalsRequest(session=session, tokens=m.pack_tokens(tokens)), m.IntervalsReply)
     counted = _sum(ballots, "votes", m.VOTES_TYPE, (size, GRID_CELLS + 1))
@@ -53,10 +59,20 @@ def run_rounds(ask: Ask, plan: Plan, period: date, commit: Callable[[Release], N
         name: release_column(tokens[i], names[i], votes[i], meetings[i], terms[i], base_rate)
         for i, name in enumerate(plan.columns)
     }
-    release = Release(plan.digest, period, base_rate, columns)
+    release = Release(plan.digest, period, date.today(), session, base_rate, columns)
+    if (length := len(release.to_bytes())) > m.MOST_BYTES - 2048:
+        raise FederationError(f"With its names the release has {length:,} bytes: {m.Reason.OVERSIZED.text}.")
     commit(release)
-    _publish(ask, session, release)
+    publish(ask, release)
     return release
+
+
+def publish(ask: Ask, release: Release) -> None:
+    """A bank can be sent a release again, or long after the run."""
+    for bank, receipt in ask(m.PublishRequest(release=release.to_bytes()), m.PublishReply).items():
+        with sent_by(bank):
+            if receipt.release != release.checksum:
+                raise m.Refusal(m.Reason.MALFORMED)
 
 
 @contextmanager
@@ -125,8 +141,8 @@ def _public_names(
     tokens: list[Tokens],
     vocabularies: Mapping[str, list[Tokens]],
     replies: Mapping[str, m.WeightsReply],
-) -> list[NDArray[Any]]:
-    """Per column, the name of each released token if the column is public, else None."""
+) -> list[pa.Array | None]:
+    """Per column, the name of each released token, or None if the column is not public."""
     names = np.full(sum(map(len, tokens)), None, object)
     for bank, reply in replies.items():
         held = np.concatenate(
@@ -141,13 +157,5 @@ def _public_names(
             ):
                 raise m.Refusal(m.Reason.MALFORMED)
         names[held] = reply.public_names
-    return m.by_column(names, tokens)
-
-
-def _publish(ask: Ask, session: bytes, release: Release) -> None:
-    data = release.to_bytes()
-    checksum = digest(data)
-    for bank, receipt in ask(m.PublishRequest(session=session, release=data), m.PublishReply).items():
-        with sent_by(bank):
-            if receipt.release != checksum:
-                raise m.Refusal(m.Reason.MALFORMED)
+    named = zip(plan.columns, m.by_column(names, tokens), strict=True)
+    return [pa.array(found, pa.large_string()) if column in plan.public else None for column, found in named]

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -13,37 +14,48 @@ from fedenc.client.node.book import Book, Loans, tally_book
 from fedenc.client.node.noise import NoisedBook
 from fedenc.client.node.session import Node
 from fedenc.client.releases.disagreement import Disagreement, disagreements
+from fedenc.client.releases.joint import JointTable
 from fedenc.client.releases.received import Received
 from fedenc.common.errors import InputError, PrivacyNotice, about, listed
 from fedenc.common.protocol.handshake import Identity
-from fedenc.common.protocol.keystream import Keystream, digest, fresh_key
-from fedenc.common.protocol.plan import MOST_BANKS, Plan, Settings
+from fedenc.common.protocol.plan import MOST_BANKS, TWO_BANKS, Plan, Settings
 from fedenc.common.protocol.release import Release
 from fedenc.server.app import server_app
+from fedenc.simulations.bank import SimulatedBank, simulated_noise
 from fedenc.simulations.grid import InProcessGrid, Transmission
-
-TWO_BANKS = (
-    "With min_banks = 2, two banks that alone hold a category can each work out the other's noised figures "
-    "from the release. In a deployment every bank must agree to that; three or more banks are safer."
-)
 
 
 @dataclass(frozen=True, repr=False)
 class FederatedRun:
-    plan: Plan
-    release: Release
     encoders: dict[str, TargetEncoder]
     """Each bank's joint encoder, fitted on all its rows, for new rows."""
     training: dict[str, Any]
     """Each bank's own rows, encoded without their own labels."""
-    warnings: dict[str, list[Disagreement]]
-    """Where each bank's rows contradict the others'."""
     transcript: list[Transmission]
     """Everything that the server received."""
-    books: dict[str, Book]
-    """Each bank's tallies. This and the next two are private to it; only a simulation sees them together."""
-    noised: dict[str, NoisedBook]
     received: dict[str, Received]
+    """What each bank holds. It is private to that bank; only a simulation sees them together."""
+
+    @property
+    def release(self) -> Release:
+        return next(iter(self.received.values())).release
+
+    @property
+    def plan(self) -> Plan:
+        return next(iter(self.received.values())).disclosure.plan
+
+    @property
+    def books(self) -> dict[str, Book]:
+        return {bank: received.disclosure.book for bank, received in self.received.items()}
+
+    @property
+    def noised(self) -> dict[str, NoisedBook]:
+        return {bank: received.disclosure.noised for bank, received in self.received.items()}
+
+    @cached_property
+    def warnings(self) -> dict[str, list[Disagreement]]:
+        """Where each bank's rows contradict the others'."""
+        return {bank: disagreements(received) for bank, received in self.received.items()}
 
     def __repr__(self) -> str:
         released = {name: len(column.token) for name, column in self.release.columns.items()}
@@ -86,46 +98,34 @@ def check_banks(banks: Mapping[str, Any], target: str, settings: Settings) -> di
     return checked
 
 
-def build_nodes(banks: Mapping[str, Loans], settings: Settings, seed: int | None) -> dict[str, Node]:
-    """A node for each bank, with new keys and a plan that has them all on its roster."""
+def from_today(settings: Settings) -> dict[str, Any]:
+    """The settings, in force today, so that a plan can be tried before it starts or after it ends."""
+    return {**dict(settings), "starts": min(settings.starts, date.today()), "ends": None}
+
+
+def build_banks(banks: Mapping[str, Loans], settings: Settings, seed: int | None) -> dict[str, SimulatedBank]:
+    """Banks with new keys, and a plan that has them all on its roster."""
     identities = {bank: Identity(bank) for bank in banks}
-    # A draft plan can be tried before it starts.
-    starts = min(settings.starts, date.today())
-    plan = Plan.of({**dict(settings), "starts": starts, "banks": [identity.member for identity in identities.values()]})
-    nodes = {}
+    plan = Plan.of({**from_today(settings), "banks": [identity.member for identity in identities.values()]})
+    built = {}
     for bank, loans in banks.items():
         with about(f"bank {bank!r}"):
-            book = tally_book(loans, plan)
-        noise_key = fresh_key() if seed is None else digest("simulated noise", str(seed), bank)
-        nodes[bank] = Node(identities[bank], plan, book, Keystream(noise_key))
-    return nodes
+            built[bank] = SimulatedBank(identities[bank], [plan], tally_book(loans, plan), simulated_noise(seed, bank))
+    return built
 
 
 def run_federation(banks: Mapping[str, Loans], settings: Settings, seed: int | None, cross_fit: bool) -> FederatedRun:
     """Without `cross_fit`, the encoders are fitted but `training` is left empty."""
-    nodes = build_nodes(banks, settings, seed)
-    plan = next(iter(nodes.values())).plan
-    period = plan.period_of(date.today())
-    grid, releases = InProcessGrid({bank: client_app(node) for bank, node in nodes.items()}), list[Release]()
-    grid.serve(server_app(plan, period, releases.append))
+    built = build_banks(banks, settings, seed)
+    plan = next(iter(built.values())).approved[0]
+    grid, releases = InProcessGrid({name: client_app(Node(bank)) for name, bank in built.items()}), list[Release]()
+    grid.serve(server_app(plan, plan.period_of(date.today()), releases.append))
 
-    received = {bank: node.received[period] for bank, node in nodes.items()}
+    received = {name: bank.releases[releases[0].name] for name, bank in built.items()}
+    if not cross_fit:
+        encoders = {bank: JointTable.of(held).encoder() for bank, held in received.items()}
+        return FederatedRun(encoders, {}, grid.transcript, received)
     folds_seed = None if seed is None else seed % 2**32
     encoders = {bank: TargetEncoder(evidence=received[bank].evidence, random_state=folds_seed) for bank in banks}
-    training = {}
-    for bank, loans in banks.items():
-        if cross_fit:
-            training[bank] = encoders[bank].fit_transform(loans.columns, loans.label.values)
-        else:
-            encoders[bank].fit(loans.columns, loans.label.values)
-    return FederatedRun(
-        plan=plan,
-        release=releases[0],
-        encoders=encoders,
-        training=training,
-        warnings={bank: disagreements(node.book, received[bank]) for bank, node in nodes.items()},
-        transcript=grid.transcript,
-        books={bank: node.book for bank, node in nodes.items()},
-        noised={bank: node.disclosed[period] for bank, node in nodes.items()},
-        received=received,
-    )
+    training = {bank: encoders[bank].fit_transform(loans.columns, loans.label.values) for bank, loans in banks.items()}
+    return FederatedRun(encoders, training, grid.transcript, received)

@@ -29,7 +29,7 @@ class InProcessGrid(flower.Grid):
 
     def serve(self, app: flower.ServerApp) -> None:
         """Run a ServerApp to its end."""
-        app(self, _context(_SERVER_ID))
+        app(self, flower.bare_context(_RUN_ID, _SERVER_ID))
 
     @property
     def run(self) -> flower.Run:
@@ -47,7 +47,9 @@ class InProcessGrid(flower.Grid):
     def create_message(
         self, content: flower.RecordDict, message_type: str, dst_node_id: int, group_id: str, ttl: float | None = None
     ) -> flower.Message:
-        return flower.instruction(content, message_type, dst_node_id, _context(_SERVER_ID), group_id, ttl)
+        return flower.instruction(
+            content, message_type, dst_node_id, flower.bare_context(_RUN_ID, _SERVER_ID), group_id, ttl
+        )
 
     def push_messages(self, messages: Iterable[flower.Message]) -> Iterable[str]:
         ids = []
@@ -55,7 +57,9 @@ class InProcessGrid(flower.Grid):
             ids.append(str(next(self._ids)))
             node = message.metadata.dst_node_id
             bank, app = self._nodes[node]
-            payload = flower.serialise(app(flower.deserialise(flower.serialise(message, ids[-1])), _context(node)))
+            payload = flower.serialise(
+                app(flower.deserialise(flower.serialise(message, ids[-1])), flower.bare_context(_RUN_ID, node))
+            )
             self._replies[ids[-1]] = payload
             self.transcript.append(Transmission(bank, message.metadata.group_id, payload))
         return ids
@@ -67,7 +71,3 @@ class InProcessGrid(flower.Grid):
         self, messages: Iterable[flower.Message], *, timeout: float | None = None
     ) -> Iterable[flower.Message]:
         return self.pull_messages(self.push_messages(messages))
-
-
-def _context(node: int) -> flower.Context:
-    return flower.Context(_RUN_ID, node, node_config={}, state=flower.RecordDict(), run_config={})

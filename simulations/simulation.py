@@ -1,7 +1,6 @@
 """A simulation from start to finish: the evaluation, a federation of all rows, and what is written out."""
 
 import json
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from fedenc.common.protocol.plan import Settings
+from fedenc.common.protocol.plan import TWO_BANKS, Settings
 from fedenc.common.statistics.agreement import Status
+from fedenc.common.storage.files import file_stem
 from fedenc.common.tables.writing import csv_text
+from fedenc.simulations.deployed import require_few, run_deployed
 from fedenc.simulations.evaluation import evaluate, summarise
-from fedenc.simulations.federation import TWO_BANKS, FederatedRun, check_banks, run_federation, settings_for
+from fedenc.simulations.federation import FederatedRun, check_banks, run_federation, settings_for
 from fedenc.simulations.sources import Source
 
 _SCORES = ["log_loss", "gain", "auc", "ks", "calibration", "error"]
@@ -35,8 +36,8 @@ class Simulation:
         run = self.run
         banks = {
             bank: {
-                "rows": int(book.whole.count[0]),
-                "defaults": int(book.whole.total[0]),
+                "rows": book.rows,
+                "defaults": book.defaults,
                 **_section(self.scores[self.scores["bank"] == bank]),
                 "warnings": [str(warning) for warning in run.warnings[bank]],
             }
@@ -61,7 +62,7 @@ class Simulation:
         """Each bank's table as CSV, by a file name that is safe and distinct on any system."""
         files: dict[str, str] = {}
         for bank, encoder in self.run.encoders.items():
-            stem = re.sub(r"\W+", "-", bank.casefold()).strip("-")[:50] or "bank"
+            stem = file_stem(bank)
             while f"{stem}.encodings.csv" in files:
                 stem += f"-{len(files) + 1}"
             files[f"{stem}.encodings.csv"] = csv_text(encoder.table())
@@ -74,12 +75,15 @@ def simulate(
     seed: int,
     folds: int = 5,
     on_step: Callable[[], None] = lambda: None,
+    deploy: bool = False,
 ) -> Simulation:
-    """`on_step` is called after each of the `folds` + 1 federations."""
+    """`on_step` is called after each of the `folds` + 1 federations. `deploy` runs the last as separate processes."""
     chosen = settings_for(source.banks, {**settings, "columns": source.columns})
+    if deploy:
+        require_few(len(source.banks))
     banks = check_banks(source.banks, source.target, chosen)
     scores = evaluate(banks, chosen, seed, folds, source.true_rates, on_step)
-    run = run_federation(banks, chosen, seed, cross_fit=False)
+    run = run_deployed(banks, chosen, seed) if deploy else run_federation(banks, chosen, seed, cross_fit=False)
     on_step()
     notices = [*source.notices, *([TWO_BANKS] if chosen.min_banks < 3 else [])]
     notices += [

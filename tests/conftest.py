@@ -4,6 +4,7 @@ from pathlib import Path
 import pandas as pd
 import polars as pl
 import pytest
+from deploying import Deployment
 from hypothesis import settings
 
 from fedenc.simulations import Scenario, federate, generate_banks
@@ -45,3 +46,12 @@ def real_data():
     if not (folder / "sba_504.parquet").exists():
         pytest.skip("real loans are not in the repository: set FEDENC_DATA to the folder that has them")
     return folder
+
+
+@pytest.fixture
+def deployment(tmp_path, monkeypatch, banks):
+    """Three banks that have approved a plan. No process runs yet."""
+    monkeypatch.chdir(tmp_path)
+    deployed = Deployment(tmp_path, banks)
+    yield deployed
+    deployed.close()

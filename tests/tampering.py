@@ -2,16 +2,22 @@
 
 from datetime import date
 
+from fedenc.client.node.session import Node
 from fedenc.common.protocol.plan import Settings
 from fedenc.server.rounds import run_rounds
-from fedenc.simulations.federation import build_nodes, check_banks
+from fedenc.simulations.federation import build_banks, check_banks
 
 PERIOD = date(2024, 5, 1)
 
 
 def nodes_for(banks, seed=0, **settings):
     settings = Settings.of({"columns": ["trade", "town"], **settings})
-    return build_nodes(check_banks(banks, "default", settings), settings, seed)
+    built = build_banks(check_banks(banks, "default", settings), settings, seed)
+    return {name: Node(bank) for name, bank in built.items()}
+
+
+def plan_of(node):
+    return node.bank.approved[-1]
 
 
 def honest(node, request):
@@ -25,7 +31,7 @@ def run_with(nodes, hook=honest, period=PERIOD, commit=lambda release: None):
     def ask(request, reply):
         return {bank: (hook if node is first else honest)(node, request) for bank, node in nodes.items()}
 
-    return run_rounds(ask, first.plan, period, commit)
+    return run_rounds(ask, plan_of(first), period, commit)
 
 
 def changed(record, **fields):

@@ -1,13 +1,19 @@
 import doctest
 import importlib
+import os
 import pkgutil
 import re
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+from fedenc.client.deploy.config import BankConfig
 from fedenc.common.protocol.plan import Settings
+from fedenc.simulations.deployed import free_port
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,6 +42,19 @@ def test_examples_in_docstrings_print_what_they_show():
 def test_the_documented_plan_is_valid_and_shows_every_setting():
     keys = tomllib.loads(blocks(ROOT / "docs" / "protocol.md", "toml")[0])
     assert Settings.of(keys).model_fields_set == set(Settings.model_fields)
+
+
+def test_the_documented_config_is_valid_and_shows_every_setting():
+    keys = tomllib.loads(blocks(ROOT / "docs" / "bank.md", "toml")[0])
+    assert BankConfig.of(keys).model_fields_set == set(BankConfig.model_fields)
+
+
+def test_the_guides_trial_on_one_machine_ends_in_joint_encodings(tmp_path):
+    (script,) = (block for block in blocks(ROOT / "docs" / "operator.md", "sh") if "localhost" in block)
+    script = "trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT\n" + script.replace("9443", str(free_port()))
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(["bash", "-c", script], cwd=tmp_path, env={**os.environ, "PATH": path, "no_proxy": "*"}, check=True)
+    assert (pd.read_csv(tmp_path / "north-table.csv")["source"] == "joint").sum() > 500
 
 
 def test_links_between_pages_lead_somewhere():

@@ -25,6 +25,13 @@ class FittedColumn:
     width: int
     evidence: ColumnEvidence | None
 
+    @classmethod
+    def of(
+        cls, names: pa.Array, own: Tally, smoothing: Smoothing, width: int, evidence: ColumnEvidence | None
+    ) -> "FittedColumn":
+        others = others_on(names, evidence)
+        return cls(names, own, others, smoothing, smoothing.encode(own, others), width, evidence)
+
     def lookup(self, names: pa.Array) -> Floats:
         """Each name's encoding: from own rows, else from the others' evidence, else the fallback."""
         at = find(names, self.names)
@@ -85,6 +92,25 @@ def fit_column(
     evidence: ColumnEvidence | None,
 ) -> FittedColumn:
     """Fit the smoothing, unless `strength` fixes it, and encode the categories."""
+    if target.binary:
+        smoothing = fit_smoothing(names, own, target.base, evidence, strength, min_count)
+    elif strength is None:
+        smoothing = Smoothing(target.base, False, None, fit_strength(own, target), min_count)
+        smoothing = smoothing.calibrated(own, Others.none(len(names)))
+    else:
+        smoothing = Smoothing(target.base, False, None, strength, min_count)
+    return FittedColumn.of(names, own, smoothing, width, evidence)
+
+
+def fit_smoothing(
+    names: pa.Array,
+    own: Tally,
+    base: float,
+    evidence: ColumnEvidence | None,
+    strength: float | None = None,
+    min_count: float = 0,
+) -> Smoothing:
+    """For a binary label, from the tally alone."""
     others, everywhere = Others.none(len(names)), (own, Others.none(len(names)))
     if evidence:
         at = evidence.locate(names)
@@ -93,14 +119,9 @@ def fit_column(
         unheld = np.delete(np.arange(len(evidence.tokens)), at[at >= 0])
         own_at = np.concatenate([np.arange(len(names)), np.full(len(unheld), -1)])
         everywhere = (own.take(own_at), evidence.others.take(np.concatenate([at, unheld])))
-    fitted = strength is None
-    population = fit_population(*everywhere, target.base) if target.binary and (fitted or evidence) else None
-    if fitted and not target.binary:
-        strength = fit_strength(own, target)
-    smoothing = Smoothing(target.base, target.binary, population, strength, min_count)
-    if fitted:
-        smoothing = smoothing.calibrated(own, others)
-    return FittedColumn(names, own, others, smoothing, smoothing.encode(own, others), width, evidence)
+    population = fit_population(*everywhere, base) if strength is None or evidence else None
+    smoothing = Smoothing(base, True, population, strength, min_count)
+    return smoothing.calibrated(own, others) if strength is None else smoothing
 
 
 def others_on(names: pa.Array, evidence: ColumnEvidence | None) -> Others:

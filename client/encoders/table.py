@@ -30,7 +30,7 @@ def continuous_limits(
 
 
 def column_table(column: FittedColumn, limits: tuple[Floats, Floats], log_odds: bool) -> pd.DataFrame:
-    """One row per category that the bank holds, largest first."""
+    """One row per category, largest first."""
     smoothing = column.smoothing
     numbers = {
         "value": column.values,
@@ -50,4 +50,4 @@ def column_table(column: FittedColumn, limits: tuple[Floats, Floats], log_odds: 
             "source": np.array(["prior", "own", "others", "joint"])[own + 2 * (column.others.weight > 0)],
         }
     )
-    return table[column.own.count > 0].sort_values(["rows", "category"], ascending=[False, True])
+    return table.sort_values(["rows", "category"], ascending=[False, True])

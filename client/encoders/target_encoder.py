@@ -18,7 +18,7 @@ from fedenc.common.errors import InputError, about
 from fedenc.common.statistics.effects import log_odds_ratio
 from fedenc.common.statistics.tally import Target, tally
 from fedenc.common.tables.categories import factorise_spellings
-from fedenc.common.tables.frames import Frame
+from fedenc.common.tables.frames import Frame, stacked
 from fedenc.common.tables.targets import TargetType, read_target
 
 _FEW_ROWS = 100
@@ -154,7 +154,7 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
             name: column_table(column, interval, self.output == "log_odds")
             for (name, column), interval in zip(self.columns_.items(), limits, strict=True)
         }
-        return pd.concat(tables, names=["column"]).reset_index("column").reset_index(drop=True)
+        return stacked({name: table[table["rows"] > 0] for name, table in tables.items()})
 
     def coverage(self, X: Any) -> pd.DataFrame:
         """Per column, how many rows are in categories known from `own` rows, from `others`, or `unseen`."""
@@ -166,6 +166,16 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
             own, others = column.sources(rows.names)
             counts[name] = [frame.rows, times[own].sum(), times[others].sum(), times[~own & ~others].sum()]
         return pd.DataFrame.from_dict(counts, orient="index", columns=["rows", "own", "others", "unseen"])
+
+    def with_columns(self, columns: dict[str, FittedColumn]) -> Self:
+        """Take columns that are fitted already, such as a stored release's."""
+        smoothing = next(iter(columns.values())).smoothing
+        self.columns_, self._labelled = columns, True
+        self.base_rate_ = smoothing.base
+        self.fallback_ = {name: float(self._scaled(np.array(c.smoothing.fallback))) for name, c in columns.items()}
+        self.target_type_ = "binary" if smoothing.binary else "continuous"
+        self.n_features_in_, self.feature_names_in_ = len(columns), np.array(list(columns), object)
+        return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -201,17 +211,9 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
             return column
 
         columns = map_columns(fit, range(len(frame.names)), frame.rows)
-        self.columns_ = dict(zip(frame.names, columns, strict=True))
+        self.with_columns(dict(zip(frame.names, columns, strict=True)))
         self._labelled = frame.labelled
-        self.base_rate_ = target.base
-        self.fallback_ = {
-            name: float(self._scaled(np.array(column.smoothing.fallback))) for name, column in self.columns_.items()
-        }
-        self.target_type_ = "binary" if target.binary else "continuous"
-        self.n_features_in_ = len(frame.names)
-        if frame.named:
-            self.feature_names_in_ = np.array(frame.names, object)
-        elif hasattr(self, "feature_names_in_"):
+        if not frame.named:
             del self.feature_names_in_
         return out
 

@@ -2,30 +2,34 @@
 
 Two releases can be subtracted. If a cell's figures moved with every loan, the difference would show single
 defaults, and fresh noise on unchanged figures would average away. So a cell keeps its noised figures and its
-random draws until its size has moved by `REFRESH_ROWS`; a changed label alone never refreshes it.
+random draws until `REFRESH_ROWS` loans have entered or left it; a changed label alone never refreshes it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from fedenc.client.node.book import Book, Cells
 from fedenc.common.arrays import Floats, Ints, gather
 from fedenc.common.protocol.keystream import Keystream
+from fedenc.common.statistics.sampling import Sampling
 from fedenc.common.statistics.tally import Tally, half_row_rate
-from fedenc.common.tables.categories import MISSING, TEXT, find
+from fedenc.common.tables.categories import find
 
 REFRESH_ROWS = 10
 
 
 @dataclass(frozen=True)
-class NoisedCells:
-    names: pa.Array
-    tally: Tally
+class NoisedCells(Cells):
     """Exact rows, and defaults with noise: they can be negative, or exceed the rows."""
+
     draws: Floats
     """Per cell, three uniform numbers: for its weight's factor, and for rounding its two terms."""
+    fresh: int
+    """How many cells got new noise. The others are as they were last sent."""
 
 
 @dataclass(frozen=True)
@@ -34,25 +38,45 @@ class NoisedBook:
 
     whole: NoisedCells
     columns: dict[str, NoisedCells]
-    variance: float
-    """Of the noise."""
+    epsilon: float
+    goods_kept: float
+
+    @property
+    def variance(self) -> float:
+        """Of the noise."""
+        return float(2 * np.exp(-self.epsilon) / np.expm1(-self.epsilon) ** 2)
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(self.goods_kept, half_row_rate(self.whole.tally.count[0], self.whole.tally.total[0]))
 
     @property
     def base(self) -> float:
-        return half_row_rate(self.whole.tally.count[0], self.whole.tally.total[0])
+        return self.sampling.base
+
+    @property
+    def cost(self) -> float:
+        """The most epsilon that the new noise can have spent on one loan's label, which is in one cell per column."""
+        return self.epsilon * sum(cells.fresh > 0 for cells in (self.whole, *self.columns.values()))
 
 
 def add_noise(book: Book, epsilon: float, stream: Keystream, earlier: NoisedBook | None = None) -> NoisedBook:
     """Noise the book's defaults, reusing `earlier` figures for cells that have barely changed."""
-    whole = Cells(pa.array([MISSING], TEXT), book.whole)
     return NoisedBook(
-        _noised(whole, epsilon, stream, earlier.whole if earlier else None),
+        _noised(book.whole, epsilon, stream, earlier.whole if earlier else None),
         {
             name: _noised(cells, epsilon, stream, earlier.columns.get(name) if earlier else None)
             for name, cells in book.columns.items()
         },
-        variance=2 * np.exp(-epsilon) / np.expm1(-epsilon) ** 2,
+        epsilon,
+        book.sampling.goods_kept,
     )
+
+
+def with_new_draws(book: NoisedBook, stream: Keystream) -> NoisedBook:
+    """The same noised figures under new weight factors, which spends no epsilon."""
+    columns = {name: replace(cells, draws=_draws(len(cells.names), stream)) for name, cells in book.columns.items()}
+    return replace(book, columns=columns)
 
 
 def geometric_noise(size: int, epsilon: float, stream: Keystream) -> Floats:
@@ -62,24 +86,43 @@ def geometric_noise(size: int, epsilon: float, stream: Keystream) -> Floats:
     return noise
 
 
+def _draws(size: int, stream: Keystream) -> Floats:
+    return stream.uniform(3 * size).reshape(size, 3)
+
+
 def _noised(cells: Cells, epsilon: float, stream: Keystream, earlier: NoisedCells | None) -> NoisedCells:
     size = len(cells.names)
     noised = Tally(cells.tally.count, cells.tally.total + geometric_noise(size, epsilon, stream))
-    fresh = NoisedCells(cells.names, noised, stream.uniform(3 * size).reshape(size, 3))
+    fresh = NoisedCells(cells.names, noised, cells.members, _draws(size, stream), size)
     if earlier is None:
         return fresh
-    # A category that is new, or gone, has no rows on one side, and follows the same rule.
-    refreshed = abs(fresh.tally.count - gather(earlier.tally.count, find(fresh.names, earlier.names)))
-    kept = abs(earlier.tally.count - gather(fresh.tally.count, find(earlier.names, fresh.names)))
-    return _joined(earlier, np.flatnonzero(kept < REFRESH_ROWS), fresh, np.flatnonzero(refreshed >= REFRESH_ROWS))
+    kept = np.flatnonzero(_moved(earlier, fresh) < REFRESH_ROWS)
+    return _joined(earlier, kept, fresh, np.flatnonzero(_moved(fresh, earlier) >= REFRESH_ROWS))
 
 
-def _joined(first: NoisedCells, from_first: Ints, second: NoisedCells, from_second: Ints) -> NoisedCells:
-    def both(one: Floats, other: Floats) -> Floats:
-        return np.concatenate([one[from_first], other[from_second]])
+def _moved(cells: Cells, other: Cells) -> Floats:
+    """For each cell, a number of loans that have certainly entered or left. A cell that `other` lacks is empty there.
 
+    Two loans that flip the same bit hide each other, so this can fall a little short, and is never too high.
+    """
+    at = find(cells.names, other.names)
+    flipped = np.bitwise_count(cells.members ^ gather(other.members, at))
+    # Loans that had no IDs on one side have not moved for that.
+    comparable = cells.members.any() and other.members.any()
+    moved: Floats = np.maximum(abs(cells.tally.count - gather(other.tally.count, at)), flipped * comparable)
+    return moved
+
+
+def _joined(kept: NoisedCells, from_kept: Ints, fresh: NoisedCells, from_fresh: Ints) -> NoisedCells:
+    def both(one: NDArray[Any], other: NDArray[Any]) -> NDArray[Any]:
+        return np.concatenate([one[from_kept], other[from_fresh]])
+
+    # Cells that were noised before the bank named its loan ID start to count from here.
+    members = kept.members if kept.members.any() else gather(fresh.members, find(kept.names, fresh.names))
     return NoisedCells(
-        pa.concat_arrays([first.names.take(from_first), second.names.take(from_second)]),
-        Tally(both(first.tally.count, second.tally.count), both(first.tally.total, second.tally.total)),
-        both(first.draws, second.draws),
+        pa.concat_arrays([kept.names.take(from_kept), fresh.names.take(from_fresh)]),
+        Tally(both(kept.tally.count, fresh.tally.count), both(kept.tally.total, fresh.tally.total)),
+        both(members, fresh.members) * fresh.members.any(),
+        both(kept.draws, fresh.draws),
+        len(from_fresh),
     )

@@ -1,7 +1,7 @@
 """Everything about its loans that leaves a bank. Read this file to review the disclosure.
 
 All of it comes from the `NoisedBook`; exact defaults never reach this file. Apart from these four replies a
-bank sends only its signed keys (`common/protocol/handshake.py`), a release's checksum, and refusal codes.
+bank sends only its signed keys (`common/protocol/handshake.py`), receipts for releases, and refusal codes.
 
     vocabulary   keyed hashes of category names, padded with random ones   the server sees each bank's
     census       scaled rows per category; rounded totals                   masked: it sees only the sum
@@ -14,6 +14,7 @@ import numpy as np
 
 from fedenc.client.encoders.bootstrap import TAIL, rate_quantile
 from fedenc.client.node.blinding import BlindedBook, Selection
+from fedenc.client.node.noise import NoisedBook
 from fedenc.common.arrays import Flags, Floats, Ints, ratio
 from fedenc.common.protocol import messages as m
 from fedenc.common.protocol.handshake import Secrets
@@ -36,11 +37,9 @@ def census(request: m.CensusRequest, cells: Selection, plan: Plan, secrets: Secr
     book, masker, asked = cells.book, secrets.masker, request.digest()
     shared = Keystream(derive_key(secrets.blinding_key, "census", asked))
     rows = share_of_surplus(cells.tally.count, plan.min_rows, len(plan.banks), shared)
-    all_rows = float(f"{book.whole.tally.count[0]:.2g}")
-    totals = np.array([all_rows, round(all_rows * float(f"{book.base:.2g}"))])
     return m.CensusReply(
         rows=masker.mask(rows, m.CENSUS_TYPE, "rows", asked),
-        totals=masker.mask(totals, m.TOTALS_TYPE, "totals", asked),
+        totals=masker.mask(np.array(totals(book)), m.TOTALS_TYPE, "totals", asked),
     )
 
 
@@ -57,6 +56,16 @@ def weights(request: m.WeightsRequest, own_terms: Ints, cells: Selection, plan: 
     )
 
 
+def totals(book: NoisedBook) -> tuple[int, int]:
+    """Loans before any down-sampling, and defaults, from a count and a rate that have two digits each."""
+    rows = int(float(f"{book.whole.tally.count[0] * (book.sampling.sample_rate / book.base):.2g}"))
+    return rows, round(rows * float(f"{book.base:.2g}"))
+
+
+def capped(rows: Floats, min_rows: int) -> Floats:
+    return np.minimum(rows, (min_rows + 1) // 2)
+
+
 def share_of_surplus(rows: Floats, min_rows: int, banks: int, shared: Keystream) -> Ints:
     """Numbers whose sum over all banks is positive exactly where they hold `min_rows` together.
 
@@ -64,8 +73,7 @@ def share_of_surplus(rows: Floats, min_rows: int, banks: int, shared: Keystream)
     rows is one loan each. So all banks blur and scale it by the same numbers, which the server lacks.
     """
     blur, scale = 0.8 * shared.uniform(len(rows)) - 0.4, 2 ** (12 + 32 * shared.uniform(len(rows)))
-    capped = np.minimum(rows, (min_rows + 1) // 2)
-    share: Ints = np.rint(scale * (capped - (min_rows - 0.5 + blur) / banks)).astype(np.int64)
+    share: Ints = np.rint(scale * (capped(rows, min_rows) - (min_rows - 0.5 + blur) / banks)).astype(np.int64)
     return share
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedenc.client.encoders.blend import Others
-from fedenc.client.node.book import Book
 from fedenc.client.releases.received import Received
 from fedenc.common.arrays import Floats, ratio
 from fedenc.common.errors import counted, listed
@@ -29,15 +28,16 @@ class Disagreement:
         return self.message
 
 
-def disagreements(book: Book, received: Received) -> list[Disagreement]:
+def disagreements(received: Received) -> list[Disagreement]:
+    book = received.disclosure.book
     base, consortium, found = book.base, received.release.base_rate, []
     if base > 0.5 and log_odds_ratio(np.array(base), consortium) > 0.5:
         found.append(Disagreement(f"{base:.0%} of the loans are defaults, far above the other banks. {_CHECK_LABEL}"))
     for column, cells in book.columns.items():
         evidence = received.evidence.columns[column]
         others = evidence.others.take(evidence.locate(cells.names))
-        information = cells.tally.count * base * (1 - base)
-        effect = effect_of(cells.tally.total / cells.tally.count, base)
+        own = book.restored(column)
+        information, effect = own.count * base * (1 - base), effect_of(own.total / own.count, base)
         distance = _distance(effect, information, others)
         far = np.argsort(-distance, kind="stable")[: np.count_nonzero(distance > _FAR_DEVIATIONS)]
         names = tuple(cells.names.take(far).to_pylist())

@@ -1,49 +1,55 @@
 """A release as one bank holds it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from fedenc.client.encoders.blend import Others
 from fedenc.client.encoders.evidence import ColumnEvidence, Evidence
+from fedenc.client.node.disclosure import Contribution, Disclosure
 from fedenc.common.arrays import Ints, ratio
 from fedenc.common.protocol.messages import TERM_STEPS
-from fedenc.common.protocol.plan import Settings
 from fedenc.common.protocol.release import Release
 from fedenc.common.protocol.tokens import column_key
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Received:
     release: Release
-    terms: Mapping[str, Ints]
-    """What the bank put in: per released category, its weight and weighted effect in sixteenths."""
-    evidence: Evidence
+    disclosure: Disclosure
+    contribution: Contribution
 
+    @property
+    def terms(self) -> dict[str, Ints]:
+        """What the bank put in: per released category, its weight and weighted effect in sixteenths."""
+        return self.contribution.terms
 
-def receive(
-    release: Release,
-    settings: Settings,
-    terms: Mapping[str, Ints],
-    held: Mapping[str, tuple[pa.Array, Ints]],
-    blinding_key: bytes,
-) -> Received:
-    """Subtract the bank's own `terms`. `held` is its names, and each released token's position among them."""
-    columns = {}
-    for name, column in release.columns.items():
-        weight = (column.weight - terms[name][:, 0]) / TERM_STEPS
-        weighted = (column.weighted - terms[name][:, 1]) / TERM_STEPS
-        names, at = held[name]
-        released_at = np.full(len(names), -1)
-        released_at[at[at >= 0]] = np.flatnonzero(at >= 0)
-        columns[name] = ColumnEvidence(
-            tokens=column.token,
-            others=Others(ratio(weighted, weight), weight),
-            key=column_key(blinding_key, name),
-            width=settings.widths.get(name, 0),
-            held_names=names,
-            held_at=released_at,
+    def is_consistent(self) -> bool:
+        """Whether the release can be a sum that holds the bank's terms."""
+        release, plan = self.release, self.disclosure.plan
+        return (release.plan, tuple(release.columns)) == (plan.digest, plan.columns) and all(
+            np.array_equal(column.token, self.contribution.tokens[name])
+            and (column.weight >= self.terms[name][:, 0]).all()
+            for name, column in release.columns.items()
         )
-    return Received(release, terms, Evidence(columns))
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """The release less the bank's own terms."""
+        columns = {}
+        for name, column in self.release.columns.items():
+            weight = (column.weight - self.terms[name][:, 0]) / TERM_STEPS
+            weighted = (column.weighted - self.terms[name][:, 1]) / TERM_STEPS
+            names, at = self.disclosure.noised.columns[name].names, self.contribution.at[name]
+            released_at = np.full(len(names), -1)
+            released_at[at[at >= 0]] = np.flatnonzero(at >= 0)
+            columns[name] = ColumnEvidence(
+                tokens=column.token,
+                others=Others(ratio(weighted, weight), weight),
+                key=column_key(self.contribution.blinding_key, name),
+                width=self.disclosure.plan.widths.get(name, 0),
+                held_names=names,
+                held_at=released_at,
+            )
+        return Evidence(columns)

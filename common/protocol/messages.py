@@ -19,12 +19,16 @@ PROTOCOL_VERSION = 1
 
 MOST_CATEGORIES = 2**23
 """In one column at one bank."""
+MOST_BYTES = 2**28
+"""In one message, either way."""
 
 CENSUS_TYPE, TOTALS_TYPE, VOTES_TYPE, TERMS_TYPE = np.int64, np.int64, np.uint8, np.int64
 TERM_STEPS = 16
 """Weights and weighted effects travel as whole sixteenths."""
 
 Digest = Annotated[bytes, Field(min_length=32, max_length=32)]
+ReleaseName = Annotated[str, Field(pattern="^[0-9]{4}-[0-9]{2}_[0-9a-f]{8}$")]
+MOST_REASON = 500
 
 
 class Reason(IntEnum):
@@ -39,6 +43,13 @@ class Reason(IntEnum):
     SIGNATURE = 107
     OVERFLOW = 108
     FAILED = 109
+    DATA = 110
+    STORAGE = 111
+    CAP = 112
+    ANSWERED = 113
+    STRANGE = 114
+    OVERSIZED = 115
+    CORRECTED = 116
 
     @property
     def text(self) -> str:
@@ -49,25 +60,37 @@ _REASONS = {
     Reason.MALFORMED: "the message is malformed. Check that both sides run the same fedenc",
     Reason.VERSION: "the protocol versions differ. Install the same fedenc on both sides",
     Reason.PLAN: "the plan is not the one that the bank approved. Have the bank approve it",
-    Reason.PERIOD: "the period is not in the plan's calendar, or has not begun. Run a period that has",
-    Reason.ORDER: "the request is replayed, out of order or from another run. Start a new run",
+    Reason.PERIOD: "the plan is not in force for that period, or the period has not begun. Run one that has",
+    Reason.ORDER: "the request is replayed, out of order, or from before the node restarted. Start a new run",
     Reason.ROSTER: "the banks present are not the plan's whole roster. Every bank must take part",
     Reason.SIGNATURE: "a bank's keys are not signed by it for this run. Check the roster's keys",
     Reason.OVERFLOW: "its figures are too large to sum safely. Use fewer rows",
     Reason.FAILED: "it failed locally. The cause is in the bank's own log",
+    Reason.DATA: "its loans or its config fail its own checks. The bank sees why with `fedenc client check`",
+    Reason.STORAGE: "it cannot write or read its own records. The bank's log names the file",
+    Reason.CAP: "the period would take it past its cap on epsilon. The bank must raise the cap, or leave",
+    Reason.ANSWERED: "it has answered that period under another version of the plan. Run the next period",
+    Reason.CORRECTED: "it has corrected its labels since it answered that period. Run the next period",
+    Reason.STRANGE: "it has no record of the run that made this release. It will take part in the next one",
+    Reason.OVERSIZED: f"the message is over the limit of {MOST_BYTES >> 20} MiB. Use fewer columns or categories",
 }
 
 
 class Refusal(Exception):
     """A message that the protocol does not allow."""
 
-    def __init__(self, reason: Reason) -> None:
+    def __init__(self, reason: Reason, cause: str = "") -> None:
         super().__init__(reason.text)
-        self.reason = reason
+        self.reason, self.cause = reason, cause
 
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, ser_json_bytes="hex", val_json_bytes="hex")
+
+    def size(self) -> int:
+        """An upper bound on its bytes in a message."""
+        items = (item for _, value in self for item in (value if isinstance(value, list) else [value]))
+        return 1024 + sum(8 + len(item if isinstance(item, bytes) else str(item).encode()) for item in items)
 
     def digest(self) -> bytes:
         parts: list[bytes | str] = [type(self).__name__]
@@ -150,7 +173,7 @@ class WeightsReply(Record):
     """For each public column, the released names that the bank holds, in their tokens' order."""
 
 
-class PublishRequest(SessionRequest):
+class PublishRequest(Request):
     round = "publish"
     release: bytes
 
@@ -159,10 +182,20 @@ class PublishReply(Record):
     release: Digest
 
 
-REQUESTS: dict[str, type[Request]] = {
-    kind.round: kind
-    for kind in (KeysRequest, VocabularyRequest, CensusRequest, IntervalsRequest, WeightsRequest, PublishRequest)
-}
+class WithdrawRequest(Request):
+    """Outside any run: the operator no longer stands by a release."""
+
+    round = "withdraw"
+    release: ReleaseName
+    reason: str = Field(max_length=MOST_REASON)
+
+
+class WithdrawReply(Record):
+    release: ReleaseName
+
+
+ROUNDS = (KeysRequest, VocabularyRequest, CensusRequest, IntervalsRequest, WeightsRequest, PublishRequest)
+REQUESTS: dict[str, type[Request]] = {kind.round: kind for kind in (*ROUNDS, WithdrawRequest)}
 
 
 def pack_tokens(columns: Sequence[Tokens]) -> list[bytes]:

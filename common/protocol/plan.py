@@ -1,15 +1,17 @@
 """The plan: who takes part, what is encoded, and under which thresholds and noise."""
 
 import json
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from datetime import date
-from difflib import get_close_matches
+from collections.abc import Iterable
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from cryptography import x509
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from fedenc.common.documents import Document
 from fedenc.common.errors import InputError, about, listed
 from fedenc.common.protocol.keystream import digest
 from fedenc.common.tables.reading import read_toml
@@ -17,79 +19,101 @@ from fedenc.common.tables.reading import read_toml
 MOST_BANKS = 255
 """Votes are summed in one byte."""
 
+TWO_BANKS = (
+    "With min_banks = 2, two banks that alone hold a category can each work out the other's noised figures "
+    "from the release. In a deployment every bank must agree to that; three or more banks are safer."
+)
+
 Name = Annotated[str, Field(min_length=1, max_length=200)]
+Meaning = Annotated[str, Field(max_length=2000)]
 PublicKey = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 _MONTHS = {"monthly": 1, "quarterly": 3, "yearly": 12}
 
 
-class Member(BaseModel):
-    """A bank on the roster, with its public keys in hexadecimal."""
+def _address(text: str) -> str:
+    if not (parts := re.fullmatch(r"(?:[A-Za-z0-9._-]+|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})", text)) or not (
+        0 < int(parts[1]) < 2**16
+    ):
+        raise ValueError(f"the address is {text!r}: give a host and a port, such as consortium.example:9443")
+    return text
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+
+Address = Annotated[str, AfterValidator(_address)]
+
+
+class Member(Document):
+    """A bank on the roster, with its public keys in hexadecimal."""
 
     name: Name
     signing_key: PublicKey
     sealing_key: PublicKey
 
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(digest("member", self.name, self.signing_key, self.sealing_key))
 
-class Settings(BaseModel):
-    """All of a plan but its roster."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class Server(Document):
+    """Where banks connect, and the only certificates that they trust there."""
+
+    address: Address
+    ca: str = Field(max_length=100_000)
+
+    @field_validator("ca")
+    @classmethod
+    def _is_pem(cls, text: str) -> str:
+        try:
+            x509.load_pem_x509_certificates(text.encode("ascii"))
+        except ValueError:
+            raise ValueError("the server's ca is not a PEM certificate: ask the operator for the file again") from None
+        return text
+
+
+class Settings(Document):
+    """What a consortium decides: all of a plan but its version, roster and server."""
+
+    noun = "plan"
 
     columns: tuple[Name, ...] = Field(min_length=1, max_length=2000)
     public: tuple[Name, ...] = ()
-    widths: dict[Name, Annotated[int, Field(ge=1, le=64)]] = {}
-    row_means: str = "one loan"
-    default_means: str = "the loan defaulted"
+    widths: dict[Name, Annotated[int, Field(ge=1, le=64)]] = {}  # noqa: RUF012
+    definitions: dict[Name, Meaning] = {}  # noqa: RUF012
+    row_means: Meaning = "one loan"
+    default_means: Meaning = "the loan defaulted"
     min_banks: int = Field(3, ge=2, le=MOST_BANKS)
     min_rows: int = Field(10, ge=10, le=500)
     epsilon: float = Field(2.0, ge=0.01, le=20)
     calendar: Literal["monthly", "quarterly", "yearly"] = "monthly"
-    starts: date = date(2000, 1, 1)
+    starts: date = Field(date(2000, 1, 1), ge=date(1900, 1, 1), le=date(2999, 12, 31))
+    ends: date | None = None
 
     @model_validator(mode="after")
-    def _columns_are_declared_once(self) -> Self:
+    def _is_consistent(self) -> Self:
         _once(self.columns, "column")
-        for setting, named in (("public", self.public), ("widths", self.widths)):
-            if stray := [column for column in named if column not in self.columns]:
+        for setting in ("public", "widths", "definitions"):
+            if stray := [column for column in getattr(self, setting) if column not in self.columns]:
                 raise ValueError(f"{setting} names {listed(stray)}, which is not among the columns")
+        if self.ends and self.ends < self.period_of(self.starts):
+            raise ValueError(f"ends is {self.ends}, before the first period, {self.starts:%Y-%m}: make it later")
         return self
-
-    @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> Self:
-        """Validate settings, with one message for all that is wrong."""
-        try:
-            return cls.model_validate(settings)
-        except ValidationError as error:
-            raise InputError(" ".join(cls._explain(problem) for problem in error.errors())) from None
 
     def period_of(self, day: date) -> date:
         """The first day of the period that holds `day`."""
         months = _MONTHS[self.calendar]
         return date(day.year, (day.month - 1) // months * months + 1, 1)
 
-    @classmethod
-    def _explain(cls, problem: Any) -> str:
-        key = ".".join(map(str, problem["loc"]))
-        if problem["type"] == "extra_forbidden":
-            known = list((Member if len(problem["loc"]) > 1 else cls).model_fields)
-            close = get_close_matches(str(problem["loc"][-1]), known, 1, 0.7)
-            advice = f"Did you mean {close[0]!r}?" if close else f"Remove it; the keys are {listed(known, 30)}."
-            return f"The plan has an unknown key {key!r}. {advice}"
-        if problem["type"] == "missing":
-            return f"The plan has no {key!r}. Add it."
-        if problem["type"] == "value_error":
-            return f"In the plan, {problem['ctx']['error']}."
-        rule = problem["msg"].replace("Tuple", "It").replace("tuple", "list")
-        return f"The plan's {key!r} is {problem['input']!r:.80}. {rule}."
+    def period_after(self, day: date) -> date:
+        return self.period_of(self.period_of(day) + timedelta(days=31 * _MONTHS[self.calendar]))
 
 
 class Plan(Settings):
     """What every bank approves, keeps a copy of, and enforces for itself."""
 
+    version: int = Field(1, ge=1, le=9999)
     banks: tuple[Member, ...] = Field(max_length=MOST_BANKS)
+    server: Server | None = None
+    """None in a simulation."""
 
     @model_validator(mode="after")
     def _roster_is_sound(self) -> Self:
@@ -104,15 +128,32 @@ class Plan(Settings):
 
     @property
     def digest(self) -> bytes:
-        """Changes with any setting or member, but not with the file's layout or comments."""
-        return digest("plan", json.dumps(self.model_dump(mode="json"), sort_keys=True))
+        """Changes with any setting or member, but not with the file's layout or comments.
+
+        Defaults are left out, so that a stored plan keeps its digest when fedenc gains a setting.
+        """
+        return digest("plan", json.dumps(self.model_dump(mode="json", exclude_defaults=True), sort_keys=True))
+
+
+def fingerprint(hashed: bytes) -> str:
+    """128 bits of a hash, for two people to compare."""
+    return hashed[:16].hex("-", 2)
 
 
 def read_settings(path: Path) -> dict[str, Any]:
     """The settings that a TOML plan states, once all of it is found valid. It may lack a roster."""
     with about(str(path)):
         keys = read_toml(path)
-        return (Plan if "banks" in keys else Settings).of(keys).model_dump(exclude_unset=True, exclude={"banks"})
+        plan = (Plan if "banks" in keys else Settings).of(keys)
+    return plan.model_dump(exclude_unset=True, include=set(Settings.model_fields))
+
+
+def read_period(text: str) -> date:
+    """A day in the period that a person names, as 2027-03 or 2027-03-15."""
+    try:
+        return date.fromisoformat(f"{text}-01" if len(text) == 7 else text)
+    except ValueError:
+        raise InputError(f"the period is {text!r}. Give a year and a month, such as 2027-03.") from None
 
 
 def _once(names: Iterable[str], what: str) -> None:

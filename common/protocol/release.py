@@ -1,30 +1,32 @@
 """The release: what the server publishes to every bank at the end of a run."""
 
-import json
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from fedenc.common.arrays import Floats, Ints, Tokens
+from fedenc.common.protocol.keystream import digest
 from fedenc.common.protocol.messages import Reason, Refusal
 from fedenc.common.statistics.agreement import Status
+from fedenc.common.storage.archive import Damaged, OtherFormat, pack, unpack
 
-FORMAT_VERSION = 1
+MOST_RELEASED = 5_000_000
+"""Categories in all columns: with more, a release would not fit in one message."""
 
-_SCHEMA = pa.schema(
-    [
-        ("token", pa.uint64()),
-        ("name", pa.string()),
-        *((name, pa.int64()) for name in ("weight", "weighted")),
-        *((name, pa.uint8()) for name in ("status", "voters", "overlap")),
-        *((name, pa.float32()) for name in ("overlap_lower", "overlap_upper")),
-        *((name, pa.float32()) for name in ("effect", "effect_lower", "effect_upper", "encoding")),
-    ]
-)
+FIGURES = {
+    "token": np.uint64,
+    **dict.fromkeys(("weight", "weighted"), np.int64),
+    **dict.fromkeys(("status", "voters", "overlap"), np.uint8),
+    **dict.fromkeys(("overlap_lower", "overlap_upper", "effect", "effect_lower", "effect_upper"), np.float32),
+    "encoding": np.float32,
+}
+"""The type of each of a column's arrays."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class ReleasedColumn:
     """One column's released categories, in ascending order of token."""
 
     token: Tokens
-    name: NDArray[Any]
+    name: pa.Array | None
     """None unless the plan makes the column public."""
     weight: Ints
     """The sum of the banks' weights, in sixteenths."""
@@ -53,8 +55,17 @@ class ReleasedColumn:
     """For people to read: the effect smoothed once, on the consortium's base rate."""
 
     def table(self) -> pd.DataFrame:
-        table = pd.DataFrame({field.name: getattr(self, field.name) for field in fields(self)})
+        table = pd.DataFrame({figure: getattr(self, figure) for figure in FIGURES})
+        table.insert(1, "name", None if self.name is None else self.name.to_pandas())
         return table.assign(status=Status.words(self.status))
+
+    def is_sound(self) -> bool:
+        shape = (self.token.size,)
+        return (
+            all((getattr(self, name).dtype, getattr(self, name).shape) == (FIGURES[name], shape) for name in FIGURES)
+            and (self.name is None or (len(self.name),) == shape)
+            and bool((self.status < len(Status)).all())
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,43 +73,50 @@ class Release:
     plan: bytes
     """The plan's digest."""
     period: date
+    as_of: date
+    """No label in it was learned after this day."""
+    session: bytes
+    """Of the run that made it."""
     base_rate: float
     columns: dict[str, ReleasedColumn]
 
-    def to_bytes(self) -> bytes:
-        """An Arrow IPC stream with one batch per column."""
-        header = {
-            "format": FORMAT_VERSION,
-            "plan": self.plan.hex(),
-            "period": self.period.isoformat(),
-            "base_rate": self.base_rate,
-            "columns": list(self.columns),
+    @cached_property
+    def checksum(self) -> bytes:
+        """Of its content alone, so it is the same at the server and at every bank, in any format."""
+        parts: list[bytes | str] = [self.plan, f"{self.period} {self.as_of} {self.base_rate!r}", self.session]
+        for name, column in self.columns.items():
+            names = () if column.name is None else column.name.to_pylist()
+            parts += [name, digest(*names), *(getattr(column, figure).tobytes() for figure in FIGURES)]
+        return digest("release", *parts)
+
+    @property
+    def name(self) -> str:
+        """Such as `2027-03_5f1c09ab`."""
+        return f"{self.period:%Y-%m}_{self.checksum[:4].hex()}"
+
+    def summary(self, plan_version: int | None, withdrawn: Mapping[str, str]) -> dict[str, Any]:
+        return {
+            "release": self.name,
+            "as_of": self.as_of.isoformat(),
+            "plan": plan_version,
+            "categories": sum(len(column.token) for column in self.columns.values()),
+            "withdrawn": withdrawn.get(self.name),
+            "plan_digest": self.plan.hex(),
+            "checksum": self.checksum.hex(),
         }
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, _SCHEMA.with_metadata({"fedenc": json.dumps(header)})) as stream:
-            for column in self.columns.values():
-                stream.write_batch(pa.record_batch([getattr(column, name) for name in _SCHEMA.names], _SCHEMA))
-        data: bytes = sink.getvalue().to_pybytes()
-        return data
+
+    def to_bytes(self) -> bytes:
+        return pack(self)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Release":
+        """A release as the server sent it. Raises `Refusal`."""
         try:
-            stream = pa.ipc.open_stream(data)
-            header = json.loads(stream.schema.metadata[b"fedenc"])
-            if header["format"] != FORMAT_VERSION or not stream.schema.equals(_SCHEMA):
-                raise Refusal(Reason.VERSION)
-            columns = {name: _column(batch) for name, batch in zip(header["columns"], stream, strict=True)}
-            period = date.fromisoformat(header["period"])
-            return cls(bytes.fromhex(header["plan"]), period, float(header["base_rate"]), columns)
-        except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):
+            release = unpack(data, cls)
+        except OtherFormat:
+            raise Refusal(Reason.VERSION) from None
+        except Damaged:
             raise Refusal(Reason.MALFORMED) from None
-
-
-def _column(batch: pa.RecordBatch) -> ReleasedColumn:
-    batch.validate(full=True)
-    # Only names may be null; for any other field, refusing to copy refuses nulls.
-    column = ReleasedColumn(**{name: batch[name].to_numpy(zero_copy_only=name != "name") for name in _SCHEMA.names})
-    if (column.status >= len(Status)).any():
-        raise Refusal(Reason.MALFORMED)
-    return column
+        if not (0 < release.base_rate < 1 and all(column.is_sound() for column in release.columns.values())):
+            raise Refusal(Reason.MALFORMED)
+        return release

@@ -29,5 +29,9 @@ def tokens_of(names: pa.Array, key: bytes) -> Tokens:
 
 def padded(tokens: Tokens) -> Tokens:
     """Sorted among random tokens up to a power of two, to hide their order and exact number."""
-    size = max(_SMALLEST_VOCABULARY, 1 << (len(tokens) - 1).bit_length())
-    return np.sort(np.concatenate([tokens, Keystream(fresh_key()).integers(size - len(tokens), np.uint64)]))
+    padding = Keystream(fresh_key()).integers(padded_size(len(tokens)) - len(tokens), np.uint64)
+    return np.sort(np.concatenate([tokens, padding]))
+
+
+def padded_size(tokens: int) -> int:
+    return max(_SMALLEST_VOCABULARY, 1 << (tokens - 1).bit_length())

@@ -20,10 +20,14 @@ _HEADER_CHARACTERS = 130_000
 
 
 def read_delimited(path: Path, wanted: list[str], encoding: str) -> tuple[pa.Table, Ints]:
-    """The wanted columns as text, and each row's number. Only wholly blank rows are left out."""
+    """All columns as text, and each row's number. The header is the row that shows the `wanted` ones.
+
+    Only wholly blank rows are left out.
+    """
     text = path.read_text(encoding).removeprefix("\ufeff")
     delimiter, header, header_row, end = _find_header(text[:_HEADER_CHARACTERS], wanted)
-    at, body = match_columns(wanted, header), text[end:].encode()
+    match_columns(wanted, header)
+    body = text[end:].encode()
     table, rows = _parse(body, delimiter, len(header), header_row)
     if b'"' in body:
         _refuse_swallowed_rows(table, rows, delimiter)
@@ -31,7 +35,7 @@ def read_delimited(path: Path, wanted: list[str], encoding: str) -> tuple[pa.Tab
     for column in table.columns:
         blank = np.flatnonzero(~filled)
         filled[blank] = pc.match_substring_regex(column.take(blank), r"\S").to_numpy()
-    return table.select(at).filter(filled), rows[filled]
+    return (table if filled.all() else table.filter(filled)).rename_columns(header), rows[filled]
 
 
 def _parse(body: bytes, delimiter: str, width: int, header_row: int) -> tuple[pa.Table, Ints]:

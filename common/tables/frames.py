@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -100,6 +100,11 @@ class Frame:
             return columns.T
         by_name = {self.names[i]: values for i, values in zip(positions, columns, strict=True)}
         return type(self._given)(by_name) if _is_polars(self._given) else pa.table(by_name)
+
+
+def stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """Each encoded column's table below the last, with its name under `column`."""
+    return pd.concat(tables, names=["column"]).reset_index("column").reset_index(drop=True)
 
 
 def one_column(values: Any) -> "pd.Series[Any]":

@@ -18,6 +18,13 @@ from fedenc.common.errors import InputError, about
 from fedenc.common.tables.delimited import read_delimited
 from fedenc.common.tables.headers import match_columns
 
+PARQUET, SPREADSHEETS = (".parquet", ".pq"), (".xlsx", ".xls", ".ods")
+
+
+def read_bytes(path: Path) -> bytes:
+    with _file_errors(""):
+        return path.read_bytes()
+
 
 def read_toml(path: Path) -> dict[str, Any]:
     with _file_errors("Save it as UTF-8."):
@@ -45,18 +52,34 @@ def read_table(path: Path, columns: Sequence[str], encoding: str = "utf-8") -> p
     Headers match whatever their case and spacing. CSV cells stay text, so codes keep their leading zeros.
     """
     wanted = list(dict.fromkeys(columns))
-    with about(str(path)), _file_errors("Save it as UTF-8, or name its encoding with --encoding."):
-        if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-            raise InputError("spreadsheets cannot be read. Save the sheet as CSV.")
-        if path.suffix.lower() in (".parquet", ".pq"):
-            file = pa.parquet.ParquetFile(path)
-            header = file.schema_arrow.names
-            table = file.read([header[i] for i in match_columns(wanted, header)])
-            rows: Ints = np.arange(1, table.num_rows + 1)
-        else:
-            table, rows = read_delimited(path, wanted, encoding)
-    frame: pd.DataFrame = table.rename_columns(wanted).to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+    return read_columns(path, wanted, encoding).set_axis(wanted, axis="columns")
+
+
+def read_columns(path: Path, wanted: list[str], encoding: str) -> pd.DataFrame:
+    """Like `read_table`, but under the file's own spelling of each header."""
+    table, rows = _read(path, wanted, encoding, whole=False)
+    table = table.select(match_columns(wanted, table.column_names))
+    frame: pd.DataFrame = table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
     return frame.set_axis(pd.Index(rows, name="row"))
+
+
+def read_whole(path: Path, required: Sequence[str], encoding: str) -> pa.Table:
+    """Every column, under its own header."""
+    return _read(path, list(required), encoding, whole=True)[0].replace_schema_metadata()
+
+
+def _read(path: Path, wanted: list[str], encoding: str, whole: bool) -> tuple[pa.Table, Ints]:
+    remedy = "Save it as UTF-8, or name its encoding: --encoding, or `encoding` in a bank's config."
+    with about(str(path)), _file_errors(remedy):
+        if path.suffix.lower() in SPREADSHEETS:
+            raise InputError("spreadsheets cannot be read. Save the sheet as CSV.")
+        if path.suffix.lower() not in PARQUET:
+            return read_delimited(path, wanted, encoding)
+        file = pa.parquet.ParquetFile(path)
+        header = file.schema_arrow.names
+        found = [header[i] for i in match_columns(wanted, header)]
+        table = file.read(None if whole else found)
+        return table, np.arange(1, table.num_rows + 1)
 
 
 @contextmanager

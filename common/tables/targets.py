@@ -15,7 +15,8 @@ from fedenc.common.tables.frames import one_column
 
 TargetType = Literal["auto", "binary", "continuous"]
 
-_WORDS = dict.fromkeys(["true", "t", "yes", "y"], "1") | dict.fromkeys(["false", "f", "no", "n"], "0")
+DEFAULT_WORDS, GOOD_WORDS = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
+_WORDS = dict.fromkeys(DEFAULT_WORDS, "1") | dict.fromkeys(GOOD_WORDS, "0")
 _RECODE = "Recode it as 1 for a default and 0 otherwise (true/false and yes/no also work)."
 
 
@@ -32,18 +33,18 @@ def read_target(values: Any, kind: TargetType = "auto", weights: Any = None) -> 
     numbers, missing = _numbers(series)
     if missing.any():
         raise InputError(
-            f"the label is missing in {_rows(missing, series)}. "
+            f"the label is missing in {first_of(missing, series)}. "
             "Fill it in, or leave out loans whose outcome is not known yet."
         )
     other = (numbers != 0) & (numbers != 1)
     if kind == "binary" and other.any():
         raise InputError(
-            f"the label is not binary: {_found(other, series)}. {_RECODE}"
+            f"the label is not binary: {found_in(other, series)}. {_RECODE}"
             " Only local encoding takes other numbers (client intervals --continuous)."
         )
     if not (finite := np.isfinite(numbers)).all():
         raise InputError(
-            f"the label is neither binary nor a finite number: {_found(~finite, series)}. {_RECODE} "
+            f"the label is neither binary nor a finite number: {found_in(~finite, series)}. {_RECODE} "
             "Write a continuous target with a decimal point and no units."
         )
     binary = kind != "continuous" and not other.any()
@@ -56,7 +57,7 @@ def read_numbers(values: Any) -> Floats:
     numbers, _ = _numbers(series)
     if not (finite := np.isfinite(numbers)).all():
         raise InputError(
-            f"{_found(~finite, series)}. Give a finite number in every row, with a decimal point and no units."
+            f"{found_in(~finite, series)}. Give a finite number in every row, with a decimal point and no units."
         )
     return numbers
 
@@ -101,11 +102,11 @@ def _weights(values: Any, rows: int) -> Floats:
     return weights
 
 
-def _rows(bad: Flags, series: "pd.Series[Any]") -> str:
+def first_of(bad: Flags, series: "pd.Series[Any]") -> str:
     first, count = series.index[int(bad.argmax())], int(bad.sum())
     place = f"{series.index.name or 'index'} {first}"
     return f"1 row, at {place}" if count == 1 else f"{count:,} rows, first at {place}"
 
 
-def _found(bad: Flags, series: "pd.Series[Any]") -> str:
-    return f"found {listed(dict.fromkeys(series[bad].head(1000).tolist()), 4)} in {_rows(bad, series)}"
+def found_in(bad: Flags, series: "pd.Series[Any]") -> str:
+    return f"found {listed(dict.fromkeys(series[bad].head(1000).tolist()), 4)} in {first_of(bad, series)}"

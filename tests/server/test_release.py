@@ -12,7 +12,7 @@ def released(*cell_ranges):
         votes[0, [*range(first, last + 1), GRID_CELLS]] += 1
     meeting = count_votes(votes, min_banks=3)
     terms = np.array([[100 * 16, 20 * 16]])
-    column = release_column(np.ones(1, np.uint64), np.array([None]), votes, meeting, terms, 0.1)
+    column = release_column(np.ones(1, np.uint64), None, votes, meeting, terms, 0.1)
     return column, required_regions(meeting)[0].tolist()
 
 

@@ -2,7 +2,7 @@ import os
 
 import numpy as np
 import pytest
-from tampering import PERIOD, changed, nodes_for, run_with
+from tampering import PERIOD, changed, nodes_for, plan_of, run_with
 
 from fedenc.client.node.app import client_app
 from fedenc.common.errors import FederationError
@@ -51,7 +51,7 @@ def serve(nodes, plan):
 
 def test_there_is_no_quorum(banks):
     nodes = nodes_for(banks)
-    plan = nodes.pop("bank 4").plan
+    plan = plan_of(nodes.pop("bank 4"))
     with pytest.raises(FederationError, match="'bank 4' is not connected"):
         serve(nodes, plan)
 
@@ -59,11 +59,11 @@ def test_there_is_no_quorum(banks):
 def test_a_refusal_reaches_the_operator_with_the_bank_and_the_cause(banks):
     nodes = nodes_for(banks)
     with pytest.raises(FederationError, match="'bank 1' refused the keys round: the plan is not the one"):
-        serve(nodes, changed(nodes["bank 1"].plan, epsilon=20.0))
+        serve(nodes, changed(plan_of(nodes["bank 1"]), epsilon=20.0))
 
 
 def test_a_node_with_other_keys_cannot_pose_as_a_bank(banks):
     nodes = nodes_for(banks)
-    nodes["bank 2"].identity = Identity("bank 2")
+    nodes["bank 2"].bank.keys = Identity("bank 2")
     with pytest.raises(FederationError, match=r"bank 'bank 2'.*not signed"):
-        serve(nodes, nodes["bank 1"].plan)
+        serve(nodes, plan_of(nodes["bank 1"]))

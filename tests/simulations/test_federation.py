@@ -73,7 +73,7 @@ def test_a_category_that_only_the_others_have_seen_gets_their_risk(banks):
 )
 def test_a_category_needs_three_banks_and_ten_rows_that_are_not_mostly_one_banks(banks, rows, released):
     grown = {bank: with_rows(banks[bank], "rare", count) for bank, count in zip(banks, rows, strict=False)}
-    assert ("rare" in joined(banks | grown, public=["trade"]).release.columns["trade"].name) == released
+    assert ("rare" in joined(banks | grown, public=["trade"]).release.columns["trade"].name.to_pylist()) == released
 
 
 def test_an_outlier_contributes_nothing_to_its_category(banks):

@@ -58,16 +58,16 @@ def test_no_category_name_appears_even_hashed(run, banks):
 def test_a_public_column_shows_its_released_names_and_nothing_else(banks):
     run = federate(banks, target="default", columns=["trade", "town"], public=["town"], seed=0)
     sent = {name for bank in banks for name in fields(run, bank)["public_names"]}
-    assert sent == set(run.release.columns["town"].name)
+    assert sent == set(run.release.columns["town"].name.to_pylist())
     assert sent < {name for loans in banks.values() for name in loans["town"]}
-    assert set(run.release.columns["trade"].name) == {None}
+    assert run.release.columns["trade"].name is None
 
 
 def test_no_banks_own_figures_appear(run):
     for bank, book in run.books.items():
         sent = fields(run, bank)
         assert abs(np.frombuffer(sent["terms"] + sent["totals"], np.int64)).min() > 2**24
-        tallies = [book.whole, *(cells.tally for cells in book.columns.values())]
+        tallies = [cells.tally for cells in (book.whole, *book.columns.values())]
         figures = {x for t in tallies for x in [*t.count, *t.total, *(t.total / t.count)] if x}
         payloads = b"".join(item.payload for item in run.transcript if item.bank == bank and item.round != "keys")
         forms = [np.float64(x).tobytes() for x in figures] + [np.int64(x).tobytes() for x in figures if x >= 1]

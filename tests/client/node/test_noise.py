@@ -1,6 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fedenc.client.node.book import Loans, tally_book
 from fedenc.client.node.noise import add_noise, geometric_noise
@@ -40,6 +44,35 @@ def test_changed_labels_never_refresh_a_cell():
     first = noised({"cafe": (50, 2), "vet": (30, 1)})
     second = noised({"cafe": (50, 40), "vet": (30, 0)}, first, "second")
     assert (figures(second), second.base) == (figures(first), first.base)
+
+
+def with_ids(ids, earlier=None):
+    loans = Loans.of(pd.DataFrame({"trade": "cafe", "default": np.array(ids) % 7 == 0}), "default", SETTINGS)
+    book = tally_book(replace(loans, hashed_ids=pd.util.hash_array(np.array(ids))), SETTINGS)
+    return add_noise(book, 2.0, Keystream(digest(str(ids))), earlier)
+
+
+@given(st.integers(0, 10**6), st.integers(0, 9), st.integers(0, 9))
+def test_fewer_than_ten_loans_entering_and_leaving_never_refresh_a_cell(start, left, entered):
+    first = with_ids(list(range(start, start + 100)))
+    second = with_ids(list(range(start + left, start + 100 + min(entered, 9 - left)))[::-1], first)
+    assert (figures(second), second.cost) == (figures(first), 0)
+
+
+def test_a_cell_that_turns_over_at_a_steady_size_is_refreshed():
+    starts = range(0, 20_000, 100)
+    costs = [with_ids(list(range(s + 10, s + 110)), with_ids(list(range(s, s + 100)))).cost for s in starts]
+    assert np.mean(np.array(costs) == 4) > 0.95
+
+
+def test_naming_the_loan_id_later_refreshes_nothing_and_starts_the_count():
+    first = noised({"cafe": (100, 10)})
+    second = with_ids(list(range(100)), first)
+    assert (second.cost, with_ids(list(range(100)), second).cost, with_ids(list(range(50, 150)), second).cost) == (
+        0,
+        0,
+        4,
+    )
 
 
 def test_a_cell_is_refreshed_once_its_size_has_moved_by_ten():

@@ -36,6 +36,16 @@ def test_the_digest_follows_content_not_layout():
     assert Plan.of({"epsilon": 2, **PLAN}).digest == Plan.of(PLAN).digest
 
 
+def test_a_plans_digest_survives_its_file_and_settings_that_it_does_not_use(tmp_path):
+    plan = Plan.of(PLAN | {"widths": {"naics": 6}, "definitions": {"city": 'a "town"\nor 城市'}, "ends": "2030-01-01"})
+    (tmp_path / "plan.toml").write_text(plan.to_toml(), "utf-8")
+
+    class LaterPlan(Plan):
+        novelty: int = 0
+
+    assert LaterPlan.read(tmp_path / "plan.toml").digest == plan.digest
+
+
 def test_a_plan_saved_on_windows_is_read(tmp_path):
     (tmp_path / "plan.toml").write_bytes('\ufeffcolumns = ["城市"]\r\nepsilon = 1\r\n'.encode())
     assert read_settings(tmp_path / "plan.toml") == {"columns": ("城市",), "epsilon": 1}

@@ -2,11 +2,13 @@ import csv
 import io
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from fedenc.common.errors import InputError
+from fedenc.common.storage.files import write_files
 from fedenc.common.tables.published import read_published
-from fedenc.common.tables.writing import csv_text, write_files
+from fedenc.common.tables.writing import csv_text, table_file
 
 
 def test_formulas_stay_text_in_a_spreadsheet_and_read_back_unchanged(tmp_path):
@@ -19,24 +21,19 @@ def test_formulas_stay_text_in_a_spreadsheet_and_read_back_unchanged(tmp_path):
     assert read_published(tmp_path / "table.csv")["category"].tolist() == names
 
 
-def test_when_one_file_cannot_be_written_none_is(tmp_path):
-    (tmp_path / "a.csv").write_text("old")
-    (tmp_path / "b.csv").mkdir()
-    with pytest.raises(InputError, match=r"b\.csv cannot be written"):
-        write_files({tmp_path / "a.csv": "new", tmp_path / "b.csv": "new"})
-    assert (tmp_path / "a.csv").read_text() == "old"
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "b.csv"]
-
-
-def test_an_input_is_never_overwritten(tmp_path):
-    loans = tmp_path / "loans.csv"
-    loans.write_text("loans")
-    with pytest.raises(InputError, match="is an input"):
-        write_files({tmp_path / "." / "loans.csv": "table"}, [loans])
-    assert loans.read_text() == "loans"
-
-
 def test_numbers_keep_ten_digits_at_any_size():
     numbers = [0.1 + 0.2, -1 / 3, 2e-9 / 3, 1234567.0, 0.0, float("nan"), float("inf")]
     cells = [row[0] for row in csv.reader(io.StringIO(csv_text(pd.DataFrame({"x": numbers, "n": 1}))))]
     assert cells == ["x", "0.3", "-0.3333333333", "6.666666667e-10", "1234567", "0", "", "inf"]
+
+
+def test_a_files_own_columns_pass_through_unchanged_but_for_formulas(tmp_path):
+    table = pa.table([["-5", "-1.5e3", "-1+1"], [0.1 + 0.2, None, 1.0], ["x", "y", "z"]], ["=a,b", "x", "x"])
+    rows = list(csv.reader(io.StringIO(table_file(table, tmp_path / "out.csv"))))
+    assert rows == [["'=a,b", "x", "x"], ["-5", repr(0.1 + 0.2), "x"], ["-1.5e3", "", "y"], ["'-1+1", "1", "z"]]
+
+
+@pytest.mark.parametrize(("name", "message"), [("out.xlsx", "spreadsheets"), ("out.csv", "Name a .parquet")])
+def test_a_table_that_a_format_cannot_hold_is_refused(tmp_path, name, message):
+    with pytest.raises(InputError, match=message):
+        table_file(pa.table({"nested": [[1], [2]]}), tmp_path / name)

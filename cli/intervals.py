@@ -1,4 +1,4 @@
-"""`fedenc client`: a bank's commands."""
+"""The commands for intervals that banks choose to publish, outside the private protocol."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,10 +7,7 @@ import typer
 
 from fedenc.cli.conventions import Encoding, OutFile, column_names, column_numbers, emit_table, plain_errors, tell
 
-app = typer.Typer(help="A bank's commands.", no_args_is_help=True)
 
-
-@app.command()
 def intervals(
     file: Annotated[Path, typer.Argument(help="Loans, as CSV, TSV or Parquet.")],
     target: Annotated[str, typer.Option(metavar="NAME", help="The label: 1 for a default, else 0.")],
@@ -38,3 +35,19 @@ def intervals(
         )
         emit_table(result.table, out, [file])
     tell(result.disclosure)
+
+
+def combine(
+    files: Annotated[list[Path], typer.Argument(help="A table per bank, from `fedenc client intervals`.")],
+    min_banks: Annotated[int, typer.Option(metavar="N", min=1, help="The smallest majority that counts.")] = 2,
+    out: OutFile = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Intersect published intervals, and weight their values by inverse variance."""
+    from fedenc.server.published import combine_files
+
+    with plain_errors():
+        table = combine_files(files, min_banks=min_banks, encoding=encoding)
+        emit_table(table, out, files)
+    counts = ", ".join(f"{count:,} {status}" for status, count in table["status"].value_counts().items())
+    tell(f"Combined {len(files)} tables: {counts}.")

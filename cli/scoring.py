@@ -1,0 +1,78 @@
+"""`fedenc client`: using the bank's releases."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fedenc.cli import conventions as c
+from fedenc.cli.conventions import BANK_DIR, AsJson, BankDir, ReleaseName, TableFile, option, plain_errors, tell
+from fedenc.cli.display import print_records
+from fedenc.common.errors import InputError, counted
+
+if TYPE_CHECKING:
+    from fedenc.client.deploy.folder import BankFolder
+    from fedenc.client.deploy.scoring import Output
+
+FileEncoding = Annotated[str | None, option("NAME", "Of a CSV file.  [default: the config's]")]
+
+
+def list_(as_json: AsJson = False, folder: BankDir = BANK_DIR) -> None:
+    """List the releases that the bank holds."""
+    from fedenc.client.deploy.folder import BankFolder
+    from fedenc.client.deploy.status import bank_releases
+
+    with plain_errors():
+        releases = bank_releases(BankFolder(folder))
+    if as_json:
+        c.print_json(releases)
+    else:
+        print_records(releases, ["release", "as_of", "plan", "categories", "withdrawn"], "There is no release yet.")
+
+
+def transform(
+    file: Annotated[Path, typer.Argument(help="Loans or applications, under the bank's own column names.")],
+    out: TableFile,
+    release: ReleaseName = None,
+    training: Annotated[
+        bool, typer.Option("--training", help="For fitting a model: keep each row's own label out of its encoding.")
+    ] = False,
+    scoring: Annotated[bool, typer.Option("--scoring", help="Look values up, though the file has outcomes.")] = False,
+    encoding: FileEncoding = None,
+    folder: BankDir = BANK_DIR,
+) -> None:
+    """Write a file's rows with their joint encodings."""
+    from fedenc.client.deploy.folder import BankFolder
+    from fedenc.client.deploy.scoring import transform_file
+
+    with plain_errors():
+        if training and scoring:
+            raise InputError("--training and --scoring are opposites. Give one.")
+        bank = BankFolder(folder)
+        output = transform_file(
+            bank, file, release, "training" if training else "scoring" if scoring else None, encoding
+        )
+        _save(bank, output, out, file)
+
+
+def export(
+    out: TableFile,
+    release: ReleaseName = None,
+    categories: Annotated[Path | None, option("FILE", "Add this file's categories that only other banks know.")] = None,
+    encoding: FileEncoding = None,
+    folder: BankDir = BANK_DIR,
+) -> None:
+    """Write the bank's joint table, with readable names, for a decision engine."""
+    from fedenc.client.deploy.folder import BankFolder
+    from fedenc.client.deploy.scoring import export_release
+
+    with plain_errors():
+        bank = BankFolder(folder)
+        _save(bank, export_release(bank, release, categories, encoding), out, categories)
+
+
+def _save(bank: "BankFolder", output: "Output", out: Path, read: Path | None) -> None:
+    c.save_table(output.table, out, [bank.loans_path, *([read] if read else [])], bank.path)
+    tell(f"Wrote {counted(output.table.num_rows, 'row')} to {out}, from release {output.release}.")
+    for notice in output.notices:
+        tell(f"Notice: {notice}")

@@ -1,0 +1,1 @@
+"""A deployed bank: its folder, its loan file, and its SuperNode."""

@@ -1,0 +1,80 @@
+"""A bank's config: how its own file maps onto the plan. It never leaves the bank."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from fedenc.common.documents import Document, toml_line
+from fedenc.common.errors import InputError, listed
+from fedenc.common.protocol.plan import Name
+from fedenc.common.tables.categories import category_name
+from fedenc.common.tables.headers import header_key
+from fedenc.common.tables.targets import DEFAULT_WORDS, GOOD_WORDS
+
+
+def _texts(values: Any) -> Any:
+    return [str(value) for value in (values if isinstance(values, list | tuple) else [values])]
+
+
+Values = Annotated[tuple[str, ...], BeforeValidator(_texts)]
+
+
+class BankConfig(Document):
+    noun = "config"
+
+    file: str = Field(min_length=1)
+    encoding: str = "utf-8"
+    loan_id: Name | None = None
+    label: Name = "default"
+    default_values: Values = ()
+    good_values: Values = ()
+    open_values: Values = ()
+    goods_kept: float = Field(1.0, ge=0.001, le=1)
+    mostly_defaults: bool = False
+    epsilon_cap: float | None = Field(None, ge=0)
+    columns: dict[Name, Name] = {}  # noqa: RUF012
+
+    @model_validator(mode="after")
+    def _values_have_one_meaning(self) -> Self:
+        if bool(self.default_values) != bool(self.good_values):
+            raise ValueError("default_values and good_values go together: give both, so that no value is guessed at")
+        defaults, goods, still_open = self.outcomes
+        if both := sorted(defaults & goods | (defaults | goods) & still_open):
+            raise ValueError(f"the label {listed(both)} has two meanings: list it once")
+        return self
+
+    @property
+    def outcomes(self) -> tuple[set[str], set[str], set[str]]:
+        """The names of the labels that mean a default, a good loan, and an outcome that is still open."""
+        lists = (self.default_values or DEFAULT_WORDS, self.good_values or GOOD_WORDS, self.open_values)
+        defaults, goods, still_open = (set(map(category_name, values)) for values in lists)
+        return defaults, goods, still_open
+
+    def own_names(self, columns: Sequence[str]) -> dict[str, str]:
+        """The bank's name for each of the plan's columns."""
+        mapped = {header_key(column): own for column, own in self.columns.items()}
+        names = {column: self.columns.get(column) or mapped.get(header_key(column), column) for column in columns}
+        roles = {self.label: "the label"}
+        for own, role in [(self.loan_id, "the loan ID"), *((own, f"the plan's {c!r}") for c, own in names.items())]:
+            if own and roles.setdefault(own, role) != role:
+                raise InputError(f"column {own!r} is both {roles[own]} and {role}. Give each its own, in the config.")
+        return names
+
+    def text(self) -> str:
+        heading = "# The plan's columns that your file calls something else, as the plan's name = yours.\n[columns]\n"
+        return f"{self.commented(_EXPLAINED)}\n{heading}" + "".join(f"{toml_line(*c)}\n" for c in self.columns.items())
+
+
+_EXPLAINED: dict[str, tuple[object, str]] = {
+    "file": ("loans.csv", "Your loans, as CSV or Parquet. It is read anew for each period. Write / in the path."),
+    "encoding": ("utf-8", "Of CSV files, such as gbk, cp1252 or utf-16."),
+    "loan_id": ("loan_no", "The column that identifies a loan, the same way in every extract."),
+    "label": ("default", "The column with each loan's outcome."),
+    "default_values": (["Charged Off"], "Labels that mean a default, if they are not 1, true or yes."),
+    "good_values": (["Paid in Full"], "Labels that mean no default, if they are not 0, false or no."),
+    "open_values": (["Current", ""], "Labels of loans whose outcome is not known yet. They are left out."),
+    "goods_kept": (0.1, "If the file has every default but a random share of the good loans: that share."),
+    "mostly_defaults": (True, "Set this if more than half of your loans really did default."),
+    "epsilon_cap": (100, "The most epsilon to spend, over all periods. A run that would pass it is refused."),
+}

@@ -1,0 +1,69 @@
+"""A plan's versions: which is in force for a period, and what one changes."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+from pathlib import Path
+
+from fedenc.common.errors import listed
+from fedenc.common.protocol.keystream import digest
+from fedenc.common.protocol.plan import Plan, Settings, fingerprint
+
+_PER_COLUMN = ("widths", "definitions")
+
+
+def plan_path(folder: Path, version: int) -> Path:
+    return folder / "plans" / f"plan-{version}.toml"
+
+
+def read_plans(folder: Path) -> list[Plan]:
+    """The versions that a bank or the server keeps, the oldest first."""
+    return sorted((Plan.read(path) for path in (folder / "plans").glob("plan-*.toml")), key=lambda plan: plan.version)
+
+
+def in_force(plans: Sequence[Plan], day: date) -> Plan | None:
+    """The latest version that has started by `day`, unless that one has ended."""
+    plan = next((plan for plan in reversed(plans) if plan.period_of(plan.starts) <= day), None)
+    return None if plan and plan.ends and plan.ends < plan.period_of(day) else plan
+
+
+def redefined(old: Settings, new: Settings) -> list[str] | None:
+    """The columns whose earlier figures no longer hold under `new`, or None if no figure does."""
+    if any(getattr(old, key) != getattr(new, key) for key in ("row_means", "default_means", "epsilon")):
+        return None
+    return [
+        column
+        for column in new.columns
+        if column not in old.columns
+        or any(getattr(old, key).get(column) != getattr(new, key).get(column) for key in _PER_COLUMN)
+    ]
+
+
+def changes(old: Plan | None, new: Plan) -> list[str]:
+    """A line for each difference, or for each fact of a first version."""
+    before, after = dict(_facts(old)) if old else {}, dict(_facts(new))
+    lines = []
+    for subject in {**after, **before}:
+        was, now = before.get(subject), after.get(subject)
+        if was is None:
+            lines.append(f"{'+' if old else ' '} {subject}: {now}")
+        elif now is None:
+            lines.append(f"- {subject}: {was}")
+        elif was != now:
+            lines.append(f"~ {subject}: {now}  (was {was})")
+    return lines
+
+
+def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
+    for column in plan.columns:
+        traits = ["PUBLIC: the server sees its released names" if column in plan.public else "names hidden"]
+        traits += [f"width {plan.widths[column]}"] if column in plan.widths else []
+        traits += [repr(plan.definitions[column])] if column in plan.definitions else []
+        yield f"column {column!r}", ", ".join(traits)
+    for key in Settings.model_fields:
+        if key not in ("columns", "public", *_PER_COLUMN) and (value := getattr(plan, key)) is not None:
+            yield key, listed([value]) if isinstance(value, str) else str(value)
+    for bank in plan.banks:
+        yield f"bank {bank.name!r}", f"keys {bank.fingerprint}"
+    if plan.server:
+        yield "server", plan.server.address
+        yield "server's CA", fingerprint(digest("ca", plan.server.ca))

@@ -1,0 +1,1 @@
+"""Keeping things on disk: whole or not at all, private, checked on reading, and without pickle."""

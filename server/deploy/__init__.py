@@ -1,0 +1,1 @@
+"""A deployed consortium: its folder, its SuperLink, and its runs."""

@@ -22,6 +22,7 @@ lint: .venv/lint.stamp
 bench: .venv/bench.stamp
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/generated.py
+	$(BIN)/python benchmarks/deployed.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "fedenc needs Python 3.11 or later. Name one: make PYTHON=python3.12")'

@@ -6,10 +6,12 @@ from typing import Annotated
 import typer
 
 from fedenc.cli import conventions as c
-from fedenc.cli.conventions import BANK_DIR, AsJson, BankDir, Period, option, plain_errors, say, tell
+from fedenc.cli.conventions import BANK_DIR, AsJson, BankDir, option, plain_errors, say, tell
 from fedenc.cli.display import log_to_terminal, print_records
 
 _SHOWN = 5
+
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
 
 
 def init(
@@ -36,7 +38,10 @@ def init(
             label=label,
             loan_id=loan_id,
             columns=columns and c.pairs("--columns", columns, str, "naics=industry_code,city=town"),
-            **{key: text and c.split(f"--{key.replace('_', '-')}", text, str, "A,B") for key, text in labels.items()},
+            **{
+                key: None if text is None else [value.strip() for value in text.split(",")]
+                for key, text in labels.items()
+            },
             goods_kept=goods_kept,
             epsilon_cap=epsilon_cap,
             encoding=encoding,
@@ -50,7 +55,7 @@ def init(
 
 def approve(
     plan: Annotated[Path, typer.Argument(help="The file that the operator issued.")],
-    yes: Annotated[bool, typer.Option("--yes", help="Approve without asking.")] = False,
+    yes: Yes = False,
     folder: BankDir = BANK_DIR,
 ) -> None:
     """Show a plan, or what it changes, and agree to answer for its periods."""
@@ -71,11 +76,11 @@ def approve(
             say("Compare the fingerprint with the other banks, and not through the operator.")
             typer.confirm("Approve it?", abort=True)
         approval.approve(bank, review.plan)
-    return say("Approved. `fedenc client check` shows what would leave the bank.")
+    return say(f"Approved. `fedenc client check --period {review.plan.starts:%Y-%m}` tries your loans against it.")
 
 
 def check(
-    period: Period = None,
+    period: Annotated[str | None, option("YYYY-MM", "A month in the period.  [default: the next to answer]")] = None,
     plan: Annotated[Path | None, option("FILE", "Try a plan before approving it.")] = None,
     out: Annotated[Path | None, option("DIR", "Write the whole of table.csv and outbound.csv here.")] = None,
     folder: BankDir = BANK_DIR,
@@ -89,7 +94,7 @@ def check(
     with plain_errors():
         bank = BankFolder(folder)
         dry = dry_run(bank, period, plan)
-        table, outbound, book, figures = dry.table(), dry.outbound(), dry.book, dry.disclosure
+        table, outbound, book, figures = dry.table(), dry.outbound(), dry.disclosure.book, dry.disclosure
         if out:
             files = {out / "table.csv": csv_text(table), out / "outbound.csv": csv_text(outbound)}
             write_files(files, [bank.loans_path])
@@ -165,10 +170,13 @@ def renew(folder: BankDir = BANK_DIR) -> None:
         say(f"Send {bank.card_path} to the operator. Its fingerprint is {bank.keyring()[0].card.fingerprint}.")
 
 
-def redraw(folder: BankDir = BANK_DIR) -> None:
+def redraw(yes: Yes = False, folder: BankDir = BANK_DIR) -> None:
     """After correcting labels in the file: have the next period draw all its figures anew, at full cost."""
     from fedenc.client.deploy.folder import BankFolder
 
     with plain_errors():
-        BankFolder(folder).redraw()
-    say("The next period will reuse no earlier figure. A period that the bank has answered cannot be run again.")
+        bank = BankFolder(folder)
+        say("The next period will reuse no earlier figure. A period that the bank has answered cannot be run again.")
+        if not yes:
+            typer.confirm("Go on?", abort=True)
+        bank.redraw()

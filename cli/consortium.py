@@ -104,7 +104,7 @@ def certify(
         consortium.certify(c.given(hosts=host and _hosts(host), port=port), _own(certificate, key, ca), new_ca)
         say(f"The new certificate is valid until {expiry(consortium.certificate_path):%Y-%m-%d}.")
         if consortium.server() == before:
-            say("Restart the server. The banks need do nothing.")
+            say("A running server takes it up by itself. The banks need do nothing.")
         else:
             say("The address or the CA changed. Run `fedenc server plan`, have the banks approve, then restart.")
 

@@ -118,8 +118,10 @@ def withdraw(
     from fedenc.server.deploy.folder import Consortium
 
     with plain_errors():
-        name = releases.withdraw(Consortium(folder), release, reason)
-    say(f"Withdrew {name}. Each bank is told as soon as it is connected.")
+        name, gone = releases.withdraw(Consortium(folder), release, reason)
+    say(f"Withdrew {name}. Each enrolled bank is told as soon as it is connected.")
+    if gone:
+        tell(f"Notice: {listed(gone)} has it too, and has left the consortium. Tell it yourself.")
 
 
 def _progress() -> "Callable[[Run], None]":

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from fedenc.client.node.bank import Exchange
-from fedenc.client.node.book import Book
+from fedenc.client.node.book import Book, Labelling
 from fedenc.client.node.disclosure import Contribution, Disclosure
 from fedenc.client.releases.received import Received
 from fedenc.common.protocol.handshake import Identity
@@ -37,8 +37,8 @@ class SimulatedBank:
     def book(self, plan: Plan) -> Book:
         return self.loans
 
-    def edition(self) -> str:
-        return self.loans.edition
+    def labelling(self) -> Labelling:
+        return self.loans.labelling
 
     def randomness(self, book: Book, plan: Plan, period: date) -> Keystream:
         return self.noise

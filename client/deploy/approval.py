@@ -1,14 +1,13 @@
 """Approving a plan: the only way in which a bank agrees to answer for anything."""
 
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 
 from fedenc.client.deploy.folder import BankFolder
 from fedenc.client.node.disclosure import latest
 from fedenc.common.errors import InputError, about, listed
 from fedenc.common.protocol.plan import TWO_BANKS, Plan, read_period
-from fedenc.common.protocol.versions import changes, plan_path, redefined
+from fedenc.common.protocol.versions import changes, in_force, plan_path, redefined
 from fedenc.common.storage.files import write_files
 from fedenc.common.tables.reading import read_toml
 
@@ -47,10 +46,10 @@ def review(bank: BankFolder, path: Path) -> Review:
 
 
 def approve(bank: BankFolder, plan: Plan) -> None:
+    displaced = _displaced(bank.plans(), plan)
     write_files({plan_path(bank.path, plan.version): plan.to_toml()})
-    # Only a bank that has answered nothing gets here with later versions: its operator has started afresh.
-    for later in (old for old in bank.plans() if old.version > plan.version):
-        plan_path(bank.path, later.version).unlink()
+    for version in displaced[1:]:
+        plan_path(bank.path, version).unlink()
 
 
 def _require_place(bank: BankFolder, plan: Plan) -> None:
@@ -67,17 +66,24 @@ def _require_place(bank: BankFolder, plan: Plan) -> None:
 
 
 def _require_future(bank: BankFolder, plan: Plan, plans: list[Plan]) -> None:
-    last: date | None = max((read_period(name[-7:]) for name in bank.disclosures), default=None)
-    if last and plans and plan.version <= plans[-1].version:
+    periods = [read_period(name[-7:]) for name in bank.disclosures]
+    if periods and _displaced(plans, plan):
         raise InputError(
-            f"it is version {plan.version}, but differs from what the bank approved, up to version "
-            f"{plans[-1].version}. An issued plan is never edited: ask the operator for a new version."
+            f"it differs from the version {plan.version} that the bank approved. An issued plan is never edited: "
+            "ask the operator for a new version."
         )
-    if last and plan.period_of(plan.starts) <= last:
+    together = sorted([*plans, plan], key=lambda version: version.version)
+    if last := max((day for day in periods if in_force(together, day) is not in_force(plans, day)), default=None):
         raise InputError(
             f"it starts in {plan.starts:%Y-%m}, but the bank has answered for {last:%Y-%m}, and answers a period "
             f"under one plan only. Ask the operator for a version that starts in {plan.period_after(last):%Y-%m}."
         )
+
+
+def _displaced(plans: list[Plan], plan: Plan) -> list[int]:
+    """The versions that go if the operator has started afresh, and so used a number twice."""
+    reused = any(old.version == plan.version and old.digest != plan.digest for old in plans)
+    return [old.version for old in plans if reused and old.version >= plan.version]
 
 
 def _consequences(bank: BankFolder, earlier: Plan | None, plan: Plan) -> list[str]:
@@ -86,6 +92,8 @@ def _consequences(bank: BankFolder, earlier: Plan | None, plan: Plan) -> list[st
         stale = redefined(last.plan, plan)
         if stale is None or stale:
             lines.append(f"The figures of {listed(stale) if stale else 'every column'} will be drawn anew.")
+    if displaced := _displaced(bank.plans(), plan):
+        lines.append(f"It replaces version {listed(displaced)}, which the bank approved and has not answered under.")
     if plan.min_banks < 3:
         lines.append(TWO_BANKS)
     if earlier and earlier.server != plan.server:

@@ -75,6 +75,6 @@ _EXPLAINED: dict[str, tuple[object, str]] = {
     "good_values": (["Paid in Full"], "Labels that mean no default, if they are not 0, false or no."),
     "open_values": (["Current", ""], "Labels of loans whose outcome is not known yet. They are left out."),
     "goods_kept": (0.1, "If the file has every default but a random share of the good loans: that share."),
-    "mostly_defaults": (True, "Set this if more than half of your loans really did default."),
+    "mostly_defaults": (True, "Set this if more than half of the loans in the file really did default."),
     "epsilon_cap": (100, "The most epsilon to spend, over all periods. A run that would pass it is refused."),
 }

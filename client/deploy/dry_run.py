@@ -28,19 +28,18 @@ from fedenc.common.tables.frames import stacked
 from fedenc.common.tables.headers import header_key
 
 _MOSTLY_MISSING = 0.3
+_CORRECTED = "The bank has corrected its labels since it sent these figures, so it will not send them again."
 
 
 @dataclass(frozen=True)
 class DryRun:
-    book: Book
-    """The loans as they are now."""
     disclosure: Disclosure
     stored: bool
     """Whether the period is answered already, so that these figures stand whatever the loans are now."""
     problems: list[str]
 
     def table(self) -> pd.DataFrame:
-        return local_encoder(self.book, self.disclosure.plan).table()
+        return local_encoder(self.disclosure.book, self.disclosure.plan).table()
 
     def outbound(self) -> pd.DataFrame:
         """Each category's figures before they are masked. They leave only if enough banks hold the category."""
@@ -79,15 +78,18 @@ class DryRun:
 
 
 def dry_run(bank: BankFolder, period_text: str | None = None, plan_file: Path | None = None) -> DryRun:
-    """For a period, under the plan in force or under one that is not approved yet."""
+    """For a period, or else the next that is open; under the plan in force, or one that is not approved yet."""
     plan, period = _plan_and_period(bank, period_text, plan_file)
+    if stored := answered(bank.disclosures, period):
+        corrected = bank.labelling().corrects(stored.book.labelling)
+        return DryRun(stored, True, [_CORRECTED] if corrected else [])
     file, book = bank.read(plan)
     try:
         disclosure = figures_for(bank, plan, period, book)
     except Refusal as refusal:
         raise InputError(f"The bank would refuse the run: {refusal.cause or f'{refusal}.'}") from None
     problems = [*_file_problems(bank, file, book, plan), *_column_problems(book, plan), *_stale(book, disclosure)]
-    return DryRun(book, disclosure, answered(bank.disclosures, period) is not None, problems)
+    return DryRun(disclosure, False, problems)
 
 
 def _plan_and_period(bank: BankFolder, period_text: str | None, plan_file: Path | None) -> tuple[Plan, date]:
@@ -95,6 +97,8 @@ def _plan_and_period(bank: BankFolder, period_text: str | None, plan_file: Path 
     if not plans:
         raise InputError("The bank has approved no plan. Approve one, or try one with --plan FILE.")
     day = read_period(period_text) if period_text else max(date.today(), plans[0].starts)
+    while not period_text and (done := answered(bank.disclosures, (in_force(plans, day) or plans[0]).period_of(day))):
+        day = done.plan.period_after(day)
     if (plan := in_force(plans, day)) is None:
         raise InputError(f"No plan is in force for {day:%Y-%m}. Name another period with --period.")
     return plan, plan.period_of(day)
@@ -132,6 +136,6 @@ def _stale(book: Book, disclosure: Disclosure) -> Iterator[str]:
     sent, noise = disclosure.noised.base, 4 * np.sqrt(disclosure.noised.variance)
     if abs(log_odds_ratio(np.array(sent), book.base)) > 0.5 and abs(sent - book.base) * book.rows > max(noise, 10):
         yield (
-            f"The stored figures have {sent:.1%} defaults, but the loans now have {book.base:.1%}. If the labels "
-            "were corrected, run `fedenc client redraw`; it applies from the next period."
+            f"The figures that would be reused have {sent:.1%} defaults, but the loans now have {book.base:.1%}. "
+            "If the labels were corrected, run `fedenc client redraw`."
         )

@@ -13,7 +13,7 @@ from fedenc.client.deploy.keys import Keys
 from fedenc.client.deploy.ledger import Ledger, sent
 from fedenc.client.deploy.loans import LoanFile, read_loans
 from fedenc.client.node.bank import Exchange
-from fedenc.client.node.book import Book, tally_book
+from fedenc.client.node.book import Book, Labelling, tally_book
 from fedenc.client.node.disclosure import Contribution, Disclosure
 from fedenc.client.releases.disagreement import disagreements
 from fedenc.client.releases.joint import JointTable
@@ -86,16 +86,16 @@ class BankFolder:
         return self._spent[last]
 
     def read(self, plan: Plan) -> tuple[LoanFile, Book]:
-        config, edition = self.config(), self.edition()
+        config, labelling = self.config(), self.labelling()
         with about(str(self.config_path)):
             own_names = config.own_names(plan.columns)
         file = read_loans(self.loans_path, config, own_names)
-        return file, replace(tally_book(file.loans, plan), edition=edition, own_names=file.headers)
+        return file, replace(tally_book(file.loans, plan), labelling=labelling, own_names=file.headers)
 
-    def edition(self) -> str:
+    def labelling(self) -> Labelling:
         config, redrawn = self.config(), self.path / "edition"
-        meaning = (header_key(config.label), repr(config.goods_kept), *sorted(config.outcomes[0]))
-        return digest(*meaning, redrawn.read_bytes() if redrawn.exists() else b"").hex()
+        defaults, goods, _ = (tuple(sorted(names)) for names in config.outcomes)
+        return Labelling(header_key(config.label), defaults, goods, redrawn.read_text() if redrawn.exists() else "")
 
     def plans(self) -> list[Plan]:
         return read_plans(self.path)

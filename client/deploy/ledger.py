@@ -30,7 +30,7 @@ class Ledger:
             exchange.round,
             "refused" if isinstance(answer, m.Reason) else "answered",
             sent(answer),
-            exchange.cause or (answer.text if isinstance(answer, m.Reason) else None),
+            _cause(exchange),
             spent,
             request and request.digest().hex(),
             None if isinstance(answer, m.Reason) else answer.digest().hex(),
@@ -41,6 +41,13 @@ class Ledger:
     def entries(self) -> list[dict[str, Any]]:
         with transaction(self._path, _SCHEMA) as database:
             return [dict(row) for row in database.execute("SELECT * FROM ledger ORDER BY entry")]
+
+
+def _cause(exchange: Exchange) -> str | None:
+    """The ledger is kept for good, so a cause that could quote a loan goes to the node's log alone."""
+    if not isinstance(reason := exchange.answer, m.Reason):
+        return None
+    return reason.text if reason in (m.Reason.DATA, m.Reason.FAILED) else exchange.cause or reason.text
 
 
 def sent(answer: m.Record | m.Reason) -> str:

@@ -16,7 +16,7 @@ from fedenc.common.statistics.tally import Target
 from fedenc.common.tables.categories import factorise
 from fedenc.common.tables.frames import Frame
 from fedenc.common.tables.reading import read_columns
-from fedenc.common.tables.targets import first_of, found_in
+from fedenc.common.tables.targets import first_of, found_in, number_in
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,12 @@ def read_loans(path: Path, config: BankConfig, own_names: dict[str, str]) -> Loa
         columns = table[list(own_names.values())].set_axis(list(own_names), axis="columns")
         frame = Frame(columns if known.all() else columns[known])
         loans = Loans(frame, Target.of(labels[known], binary=True), ids, config.goods_kept)
-        if loans.sampling.base > 0.5 and not config.mostly_defaults:
+        # A balanced sample is half defaults, give or take.
+        if loans.label.base > (0.5 if config.goods_kept == 1 else 0.55) and not config.mostly_defaults:
             raise InputError(
-                f"{loans.sampling.base:.0%} of the loans count as defaults, so the label {config.label!r} is almost "
+                f"{loans.label.base:.0%} of its loans count as defaults, so the label {config.label!r} is almost "
                 "certainly coded the wrong way round. In the config, list the labels of loans that went bad as "
-                "default_values and the rest as good_values. If most loans did default, set mostly_defaults = true."
+                "default_values and the rest as good_values. If most did default, set mostly_defaults = true."
             )
     return LoanFile(loans, known, dict(zip(own_names, found.columns, strict=False)))
 
@@ -57,7 +58,8 @@ def _labels(column: "pd.Series[str]", config: BankConfig) -> Floats:
     """1, 0, or NaN for an outcome that is still open."""
     rows = factorise(column)
     meanings = {name: value for names, value in zip(config.outcomes, (1, 0, np.nan), strict=True) for name in names}
-    labels: Floats = np.array([meanings.get(name, -1) for name in rows.names.to_pylist()], np.float64)[rows.codes]
+    found = (meanings.get(name, meanings.get(f"{number_in(name):g}", -1)) for name in rows.names.to_pylist())
+    labels: Floats = np.fromiter(found, np.float64)[rows.codes]
     if (unknown := labels < 0).any():
         raise InputError(
             f"{found_in(unknown, column)}. In the config, list each label under default_values, good_values or, "

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from fedenc.client.deploy.config import BankConfig
 from fedenc.client.deploy.folder import BankFolder
-from fedenc.client.deploy.loans import read_loans
+from fedenc.client.deploy.loans import LoanFile, read_loans
 from fedenc.client.encoders.target_encoder import TargetEncoder
 from fedenc.client.releases.disagreement import disagreements
 from fedenc.client.releases.export import export_table
@@ -46,14 +46,24 @@ def transform_file(
             raise InputError(f"it has a column {listed(taken)} already. Give the file as it was before encoding.")
         if purpose is None and _has_outcomes(table, config):
             raise InputError(
-                f"it has outcomes, in {config.label!r}, and the release may hold those same labels. To fit a model on "
-                "these rows, add --training, which keeps each row's own label out. Otherwise add --scoring."
+                f"it has outcomes, in {config.label!r}, and the release may hold those same labels. To fit or test a "
+                "model, give the whole book with --training, which keeps each row's own label out, and split it "
+                "afterwards. For loans that the release has not seen, add --scoring."
             )
         columns = table.select(match_columns(own, table.column_names)).rename_columns(own)
     if purpose == "training":
-        encoded = _cross_fitted(encoder, columns, path, config, joint)
+        has_id = header_key(config.loan_id or "") in map(header_key, table.column_names)
+        file = read_loans(path, config if has_id else config.model_copy(update={"loan_id": None}), {c: c for c in own})
+        if (rows := file.loans.columns.rows) < (held := joint.received.disclosure.book.rows) / 2:
+            raise InputError(
+                f"{path} has {counted(rows, 'loan')} with outcomes, and the release has {held:,} of the bank's. "
+                "--training encodes the rows from each other, so give the whole book, and split it afterwards."
+            )
+        encoded = _cross_fitted(encoder, columns, file)
     else:
         encoded = _values(encoder.transform(columns))
+        if purpose and _has_outcomes(table, config):
+            notices.append("Any of these loans that the release has seen is encoded with its own label: test on none.")
         unseen = encoder.coverage(columns)["unseen"]
         notices += [
             f"In {column!r}, no bank knows the category of {counted(count, 'row')}: they get the column's prior."
@@ -93,11 +103,8 @@ def _has_outcomes(table: pa.Table, config: BankConfig) -> bool:
     return bool(found - config.outcomes[2] - {MISSING})
 
 
-def _cross_fitted(
-    encoder: TargetEncoder, columns: pa.Table, path: Path, config: BankConfig, joint: JointTable
-) -> Floats:
+def _cross_fitted(encoder: TargetEncoder, columns: pa.Table, file: LoanFile) -> Floats:
     """Rows with an outcome are encoded from the other folds, and open ones from all of those."""
-    file = read_loans(path, config, {own: own for own in joint.received.disclosure.book.own_names.values()})
     loans, labels = file.loans, file.loans.label.values
     weights = None if loans.goods_kept == 1 else loans.sampling.weights(labels)
     held_out = encoder.fit_transform(loans.columns, labels, weights).to_numpy().T

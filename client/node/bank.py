@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Protocol
 
-from fedenc.client.node.book import Book
+from fedenc.client.node.book import Book, Labelling
 from fedenc.client.node.disclosure import Contribution, Disclosure
 from fedenc.client.releases.received import Received
 from fedenc.common.protocol.handshake import Identity
@@ -43,8 +43,8 @@ class Bank(Protocol):
     def book(self, plan: Plan) -> Book:
         """Its loans as they are now."""
 
-    def edition(self) -> str:
-        """What `book` would have as its `edition`, without reading the loans."""
+    def labelling(self) -> Labelling:
+        """As it is now, without reading the loans."""
 
     def randomness(self, book: Book, plan: Plan, period: date) -> Keystream:
         """For noise only. Keys and masks always come from the operating system."""

@@ -29,13 +29,28 @@ class Cells:
 
 
 @dataclass(frozen=True)
+class Labelling:
+    """How a bank read its labels."""
+
+    column: str = ""
+    defaults: tuple[str, ...] = ()
+    goods: tuple[str, ...] = ()
+    edition: str = ""
+    """Changes when the bank says that it has corrected the labels themselves."""
+
+    def corrects(self, earlier: "Labelling") -> bool:
+        """Whether figures made in the `earlier` way are now known to be wrong."""
+        swapped = set(self.defaults) & set(earlier.goods) or set(self.goods) & set(earlier.defaults)
+        return bool(swapped) or self.edition != earlier.edition
+
+
+@dataclass(frozen=True)
 class Book:
     whole: Cells
     """All rows, as a single cell."""
     columns: dict[str, Cells]
     sampling: Sampling
-    edition: str = ""
-    """Changes when the bank's labels change their meaning, so that earlier figures no longer hold."""
+    labelling: Labelling = field(default_factory=Labelling)
     own_names: dict[str, str] = field(default_factory=dict)
     """What the bank calls the plan's columns."""
 

@@ -58,7 +58,8 @@ def draw(book: Book, plan: Plan, period: date, stream: Keystream, last: Disclosu
 
 def _reusable(last: Disclosure, book: Book, plan: Plan, stream: Keystream) -> NoisedBook | None:
     stale = redefined(last.plan, plan)
-    if stale is None or book.edition != last.book.edition:
+    was, now = ((b.labelling.column, b.sampling.goods_kept) for b in (last.book, book))
+    if stale is None or now != was or book.labelling.corrects(last.book.labelling):
         return None
     reusable = replace(last.noised, columns={name: c for name, c in last.noised.columns.items() if name not in stale})
     # If the banks that stay sent their old terms, two releases would differ by exactly the one that came or went.

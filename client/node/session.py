@@ -131,7 +131,7 @@ def figures_for(bank: Bank, plan: Plan, period: date, book: Book | None = None) 
         if stored.plan.digest != plan.digest:
             raise Refusal(Reason.ANSWERED)
         # The stored figures are known to be wrong, and new ones could be subtracted from them.
-        if stored.book.edition != bank.edition():
+        if bank.labelling().corrects(stored.book.labelling):
             raise Refusal(Reason.CORRECTED)
         return stored
     book = book or bank.book(plan)

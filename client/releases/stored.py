@@ -21,15 +21,15 @@ def load_encoder(source: str | os.PathLike[str], release: str | None = None) -> 
     period such as "2027-03"; without it, the latest that is not withdrawn. A withdrawn one loads with a warning.
     """
     path = Path(source)
-    if not path.is_dir():
-        if release is not None:
-            raise InputError(f"{path} is not a bank's folder. Give the folder, or a release's file and no `release`.")
-        return read_archive(path, JointTable).encoder()
-    shelf = release_shelf(path)
-    name = shelf.choose(release)
+    if path.is_dir():
+        shelf = release_shelf(path)
+        path = shelf.path(shelf.choose(release))
+    elif release is not None:
+        raise InputError(f"{path} is not a bank's folder. Give the folder, or a release's file and no `release`.")
+    shelf, name = ReleaseShelf(path.parent, JointTable), path.stem
     if notice := withdrawal(shelf, name):
         warnings.warn(notice, WithdrawnRelease, stacklevel=2)
-    return shelf[name].encoder()
+    return read_archive(path, JointTable).encoder()
 
 
 def withdrawal(shelf: ReleaseShelf[JointTable], name: str) -> str | None:

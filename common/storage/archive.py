@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import safetensors.numpy
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, TypeAdapter
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from safetensors import SafetensorError
 
 from fedenc.common.errors import StorageError
@@ -86,8 +86,10 @@ def unpack(data: bytes, kind: type[T]) -> T:
             raise OtherFormat(f"it has format {found}, and this fedenc reads {FORMAT_VERSION}. Upgrade fedenc.")
         content = json.loads(arrays["content"].tobytes(), object_hook=resolve)
         value: T = _reader(kind).validate_python([content])[0]  # type: ignore[arg-type]
+    except ValidationError:
+        raise Damaged("it is another kind of file. The server's copy of a release lacks a bank's own part.") from None
     except (SafetensorError, pa.ArrowException, KeyError, TypeError, ValueError, RecursionError):
-        raise Damaged("it is damaged, or is another kind of file. Restore it from a backup.") from None
+        raise Damaged("it is damaged, or is not fedenc's. Restore it from a backup.") from None
     return value
 
 

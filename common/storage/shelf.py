@@ -64,14 +64,13 @@ class ReleaseShelf(Shelf[T]):
         return [name for name in self if name.startswith(period) and name not in withdrawn]
 
     def choose(self, wanted: str | None = None) -> str:
-        """The release with this name, or this period's, or else the latest that is not withdrawn."""
+        """The release with this name, or this period's only one, or else the latest that is not withdrawn."""
         if wanted is None:
             if standing := self.standing():
                 return standing[-1]
             state = "Every release is withdrawn" if len(self) else "There is no release"
             raise InputError(f"{state} in {self.folder}. The operator makes one with `fedenc server run`.")
-        period = f"{wanted}_"
-        found = [wanted] if wanted in self else self.standing(period) or [n for n in self if n.startswith(period)]
+        found = [name for name in self if wanted in (name, name.partition("_")[0])]
         if len(found) != 1:
             known = f"Name one of {listed(found or reversed(list(self)))}." if len(self) else "There is none yet."
             raise InputError(f"{wanted!r} names {'several releases' if found else 'no release'}. {known}")

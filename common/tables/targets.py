@@ -75,11 +75,11 @@ def _numbers(series: "pd.Series[Any]") -> tuple[Floats, Flags]:
         return numbers, np.isnan(numbers)
     column = factorise(series)
     names = column.names.to_pylist()
-    distinct = np.array([_number(_WORDS.get(name, name)) for name in names], np.float64)
+    distinct = np.array([number_in(_WORDS.get(name, name)) for name in names], np.float64)
     return distinct[column.codes], (np.array(names, object) == MISSING)[column.codes]
 
 
-def _number(text: str) -> float:
+def number_in(text: str) -> float:
     try:
         return float(text)
     except ValueError:

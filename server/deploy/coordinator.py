@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NoReturn
 
 from fedenc.common.errors import FedencError, FederationError, InputError
@@ -32,12 +32,19 @@ class Coordinator:
         self._roster_text = b""
         self._connected: set[str] | None = None
 
-    def work(self) -> NoReturn:
+    def work(self, between_runs: Callable[[], None]) -> NoReturn:
         tried = None
         while True:
+            between_runs()
             self.keep_up()
             arrivals = [(seat.bank, seat.arrivals) for seat in self._link.seats.values()]
-            news = (arrivals, self._connected, self._consortium.releases.withdrawn(), time.time() // _RETRY_SECONDS)
+            news = (
+                arrivals,
+                self._connected,
+                self._roster_text,
+                self._consortium.releases.withdrawn(),
+                time.time() // _RETRY_SECONDS,
+            )
             if run := self._journal.in_progress():
                 self._run(run)
             elif news != tried:
@@ -118,7 +125,11 @@ class Coordinator:
         return watch
 
     def _deliver(self, timeout: float, watch: Watch) -> None:
-        for delivery in owed(self._consortium):
+        try:
+            deliveries = owed(self._consortium)
+        except InputError as error:
+            return _log.error("No release is delivered until this is mended: %s", error)
+        for delivery in deliveries:
             if delivery.bank in (self._connected or ()):
                 try:
                     self._send(delivery, Roster(self._link, self._context, [delivery.bank], timeout, watch))
@@ -127,6 +138,7 @@ class Coordinator:
                     _log.warning("Release %s: %s", delivery.release, error)
                 finally:
                     self._link.forget()
+        return None
 
     def _send(self, delivery: Delivery, roster: Roster) -> None:
         releases, name = self._consortium.releases, delivery.release

@@ -12,7 +12,7 @@ from fedenc.common.protocol.release import Release
 from fedenc.common.protocol.versions import read_plans
 from fedenc.common.storage.files import is_locked, require_vacant, write_files
 from fedenc.common.storage.shelf import ReleaseShelf
-from fedenc.common.tables.reading import read_bytes
+from fedenc.common.tables.reading import read_bytes, read_toml
 from fedenc.server.deploy import certificates
 from fedenc.server.deploy.config import Enrolled, ServerConfig, draft_text
 from fedenc.server.deploy.journal import Journal
@@ -66,7 +66,7 @@ class Consortium:
 
     def enrol(self, files: Sequence[Path], replace: bool = False) -> list[Card]:
         """All of the cards, or none."""
-        cards, given = self.cards(), [Card.read(path) for path in files]
+        cards, given = self.cards(), [_read_card(path) for path in files]
         for path, card in zip(files, given, strict=True):
             if cards.get(card.name, card) != card and not replace:
                 raise InputError(
@@ -91,11 +91,25 @@ class Consortium:
         server, kept = ServerConfig.of({**dict(self.config()), **changes}), self.path / "tls" / "authority.pem"
         authority = None if own or new_ca or not kept.exists() else read_bytes(kept)
         if not (own or new_ca) and (not authority or certificates.certificates_in(authority) != self.server().ca):
-            raise InputError("The certificate is the operator's own. Give --certificate, --key and --ca, or --new-ca.")
-        write_files(_tls_files(self.path, server, own, authority))
+            raise InputError(
+                f"{kept} is not there with the key of the CA in use. If you keep it offline, put it back. If the "
+                "certificate is the operator's own, give --certificate, --key and --ca."
+            )
+        previous = {path.with_suffix(".previous"): read_bytes(path) for path in kept.parent.glob("*.pem")}
+        write_files({**previous, **_tls_files(self.path, server, own, authority)})
 
     def _save(self, cards: Mapping[str, Card]) -> None:
         write_files({self.roster_path: Enrolled.of({"banks": [cards[name] for name in sorted(cards)]}).to_toml()})
+
+
+def _read_card(path: Path) -> Card:
+    with about(str(path)):
+        keys = read_toml(path)
+        if "signing" in keys:
+            raise InputError("these are a bank's private keys. Delete them, and have it run `fedenc client renew`.")
+        if not keys.keys() & {"signing_key", "sealing_key", "node_key"}:
+            raise InputError("this is not a card. Ask the bank for the NAME.card.toml in its folder.")
+        return Card.of(keys)
 
 
 def _tls_files(

@@ -30,6 +30,8 @@ def next_version(consortium: Consortium) -> Plan | None:
 
 
 def issue(consortium: Consortium) -> Plan | None:
+    if consortium.journal.in_progress() and consortium.is_running():
+        raise InputError("A run is in progress, and decides which period is still open. Issue the plan when it ends.")
     if plan := next_version(consortium):
         write_files({plan_path(consortium.path, plan.version): plan.to_toml()}, final=True)
     return plan

@@ -55,11 +55,13 @@ def release_table(consortium: Consortium, wanted: str | None) -> tuple[str, pd.D
     return name, table.assign(token=table["token"].map("t{:016x}".format).astype("string"), release=name)
 
 
-def withdraw(consortium: Consortium, wanted: str, reason: str) -> str:
+def withdraw(consortium: Consortium, wanted: str, reason: str) -> tuple[str, list[str]]:
+    """The release's name, and the banks that have left since, which the server cannot tell."""
     name = consortium.releases.choose(wanted)
     if not 0 < len(reason.strip()) <= len(reason) <= MOST_REASON or not reason.isprintable():
         raise InputError(f"--reason must be one line of 1 to {MOST_REASON} characters. The banks will read it.")
     if name in consortium.releases.withdrawn():
         raise InputError(f"Release {name} is withdrawn already. `fedenc server list` shows why.")
+    plan, enrolled = in_force(consortium.plans(), read_period(name[:7])), consortium.cards()
     consortium.releases.withdraw(name, reason)
-    return name
+    return name, [bank.name for bank in (plan.banks if plan else ()) if bank.name not in enrolled]

@@ -72,8 +72,7 @@ def _plan_for(consortium: Consortium, day: date) -> tuple[Plan, date]:
     enrolled = consortium.cards()
     removed = [bank.name for bank in plan.banks if bank.name not in enrolled]
     if removed and not consortium.releases.standing(f"{period:%Y-%m}"):
-        raise InputError(
-            f"Plan {plan.version}, which is in force for {period:%Y-%m}, needs {listed(removed)}, which was removed. "
-            "Issue a new version with `fedenc server plan`, and run its first period."
-        )
+        issued = all(bank.name in enrolled for bank in plans[-1].banks)
+        remedy = f"The next starts in {plans[-1].starts:%Y-%m}" if issued else "Issue one with `fedenc server plan`"
+        raise InputError(f"The plan in force for {period:%Y-%m} needs {listed(removed)}, which was removed. {remedy}.")
     return plan, period

@@ -3,7 +3,9 @@
 import logging
 import os
 import socket
+import ssl
 import threading
+from collections.abc import Callable
 from typing import NoReturn
 
 import uvicorn
@@ -52,10 +54,29 @@ def start_server(consortium: Consortium) -> NoReturn:
         thread.start()
         _log.info("Listening on %s, port %d. Banks connect to %s.", *config.socket_address, config.address)
         try:
-            coordinator.work()
+            coordinator.work(_renewer(consortium, tls))
         finally:
             gate.closing = web.should_exit = True
             thread.join(2)
+
+
+def _renewer(consortium: Consortium, tls: ssl.SSLContext) -> Callable[[], None]:
+    """Takes up a renewed certificate, if the banks that trust the one in use would trust it too."""
+    path, ca, host = consortium.certificate_path, consortium.server().ca, consortium.config().hosts[0]
+    seen = path.stat().st_mtime_ns
+
+    def renew() -> None:
+        nonlocal seen
+        if path.exists() and seen != (seen := path.stat().st_mtime_ns):
+            try:
+                certificates.require_trusted(certificates.server_context(path), ca, host)
+            except InputError:
+                return _log.warning("The new certificate has another CA or host, so it waits for a restart.")
+            tls.load_cert_chain(path)
+            _log.info("The renewed certificate is in use.")
+        return None
+
+    return renew
 
 
 def _listen(host: str, port: int) -> socket.socket:

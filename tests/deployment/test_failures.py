@@ -183,3 +183,17 @@ def test_a_run_says_who_is_absent_and_that_the_server_is_down(deployment):
     until(lambda: len(deployment.connected()) == 2)
     assert "Bank 'south' is not connected" in deployment.fails("server run --wait 0")
     assert [run["release"] for run in json.loads(deployment.ok("server log --json").stdout)] == [None]
+
+
+def test_a_typo_in_the_roster_does_not_stop_the_server_and_no_plan_is_issued_during_a_run(deployment):
+    deployment.start("server", "north", "west")
+    roster = deployment.consortium.roster_path.read_text()
+    deployment.consortium.roster_path.write_text(f"{roster}oops")
+    until(lambda: "until this is mended" in deployment.log("server"))
+    deployment.consortium.roster_path.write_text(roster)
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(run_period, deployment.consortium, FIRST)
+        until(deployment.consortium.journal.in_progress)
+        assert "A run is in progress" in deployment.fails("server plan")
+        deployment.start("south")
+        assert running.result().release

@@ -1,5 +1,6 @@
 import json
 import shutil
+import ssl
 from pathlib import Path
 
 import pandas as pd
@@ -65,9 +66,12 @@ def test_a_withdrawn_release_leaves_service_but_keeps_scoring_where_it_is_named(
     assert f"from release {first}" in deployment.ok("client export --dir west --out table.csv").stderr
     with pytest.warns(WithdrawnRelease, match="a feed was late"):
         load_encoder("west", second)
+    with pytest.warns(WithdrawnRelease):
+        load_encoder(f"west/releases/{second}.fedenc")
 
     again = deployment.run(SECOND)
     assert deployment.bank("west").releases.standing() == [first, again]
+    assert "names several releases" in deployment.fails(f"client export --dir west --release {SECOND} --out table.csv")
     assert deployment.ok(f"server run --period {SECOND}").stdout.strip() == again
     deployment.ok("server export --out release.csv")
     exported = pd.read_csv("release.csv")
@@ -81,8 +85,9 @@ def test_keys_and_the_certificate_are_renewed_without_missing_a_period(deploymen
     assert "add --replace" in deployment.fails("server enrol south/south.card.toml")
     deployment.ok("server enrol south/south.card.toml --replace")
     assert "The banks need do nothing" in deployment.ok("server certify").stdout
-    deployment.stop("server")
-    assert "in no plan" in deployment.start("server").ok(f"server run --period {SECOND}").stderr
+    renewed = certificates.certificates_in(deployment.consortium.certificate_path.read_bytes())
+    until(lambda: ssl.get_server_certificate(("127.0.0.1", deployment.port)) == renewed)
+    assert "in no plan" in deployment.ok(f"server run --period {SECOND}").stderr
     assert "~ bank 'south': keys" in deployment.issue(*NAMES)[0]
     assert deployment.run(THIRD) in deployment.bank("south").releases
 
@@ -140,9 +145,10 @@ def test_a_label_the_wrong_way_round_that_got_through_is_named_and_can_be_correc
 
     deployment.write_loans("south", loans)
     assert "run `fedenc client redraw`" in deployment.ok("client check --dir south").stderr
-    deployment.ok("client redraw --dir south")
+    deployment.ok("client redraw --yes --dir south")
     deployment.ok(f"server withdraw {FIRST} --reason inverted")
     assert "it has corrected its labels" in deployment.fails(f"server run --period {FIRST}")
+    assert "as stored when it was first answered" in deployment.ok(f"client check --dir south --period {FIRST}").stdout
     second = deployment.run(SECOND)
     assert deployment.consortium.releases[second].base_rate < 0.15
     assert not deployment.ok("client status --dir south").stderr

@@ -252,6 +252,7 @@ def test_an_error_in_a_banks_file_stays_at_the_bank(deployment):
     message = deployment.start().fails(f"server run --period {FIRST}")
     assert "'south' refused the keys round: its loans or its config fail its own checks" in message
     assert "Borrower 4711" in deployment.log("south")
+    assert "Borrower" not in str(deployment.bank("south").ledger.entries())
     at_server = [path.read_bytes() for path in deployment.consortium.path.rglob("*") if path.is_file()]
     assert not any(b"Borrower" in data for data in [*at_server, deployment.log("server").encode(), message.encode()])
 

@@ -44,6 +44,16 @@ def test_a_plan_cannot_reach_back_to_a_period_that_was_answered(deployment, rele
     assert message in deployment.fails("client approve edited.toml --yes --dir south")
 
 
+def test_versions_can_be_approved_in_any_order(deployment, release):
+    release()
+    deployment.consortium.draft_path.write_text('columns = ["trade"]\nstarts = 2100-01-01')
+    deployment.ok("server plan")
+    deployment.consortium.draft_path.write_text('columns = ["town"]\nstarts = 2101-01-01')
+    deployment.issue("south")
+    deployment.ok("client approve consortium/plans/plan-2.toml --yes --dir south")
+    assert [plan.version for plan in deployment.bank("south").plans()] == [1, 2, 3]
+
+
 def test_a_plan_that_went_through_windows_is_the_same_plan(deployment):
     Path("mailed.toml").write_bytes(Path(PLAN).read_text().replace("\n", "\r\n").encode("utf-8-sig"))
     assert "approved already" in deployment.ok("client approve mailed.toml --dir south").stdout

@@ -89,3 +89,19 @@ def test_a_line_added_at_the_end_of_the_config_is_checked(deployment, line, mess
     with Path("south/bank.toml").open("a") as config:
         config.write(line)
     assert message in deployment.fails(CHECK)
+
+
+def test_an_inverted_label_is_caught_in_a_sample_too(deployment):
+    loans = deployment.loans["south"]
+    sample = loans[(loans["default"] == 1) | (loans.index % 4 == 0)]
+    deployment.write_loans("south", sample.assign(default=1 - sample["default"]))
+    deployment.configure("south", "goods_kept = 0.25")
+    assert "wrong way round" in deployment.fails(CHECK)
+
+
+def test_once_a_period_is_answered_the_next_is_checked_and_a_harmless_edit_costs_nothing(deployment, release):
+    made = release()
+    deployment.configure("south", 'default_values = [1, "Late"]\ngood_values = [0]')
+    shown = deployment.ok(CHECK).stdout
+    assert f"Period {deployment.consortium.plans()[0].period_after(made.period):%Y-%m}" in shown
+    assert "Epsilon: 0 for this period" in shown

@@ -63,12 +63,14 @@ def test_the_banks_own_loans_are_never_encoded_with_their_labels_by_default(depl
     noise.loc[noise["town"] < 50, "default"] = (noise["town"] % 2)[noise["town"] < 50]
     deployment.write_loans("west", noise)
     release()
-    assert "add --training" in deployment.fails("client transform west.csv --dir west --out out.csv")
+    assert "whole book with --training" in deployment.fails("client transform west.csv --dir west --out out.csv")
     scores = {}
     for purpose in ("training", "scoring"):
         deployment.ok(f"client transform west.csv --dir west --out out.csv --{purpose}")
         rows = pd.read_csv("out.csv").query("town >= 50")
         scores[purpose] = roc_auc_score(rows["default"], rows["town_encoded"])
+    noise[:100].to_csv("part.csv")
+    assert "give the whole book" in deployment.fails("client transform part.csv --dir west --out out.csv --training")
     assert scores["scoring"] > 0.8
     assert scores["training"] == pytest.approx(0.5, abs=0.05)
 
@@ -106,7 +108,7 @@ def test_an_output_never_replaces_an_input_or_the_banks_own_files(deployment, re
 def test_a_bank_that_keeps_a_share_of_its_good_loans_gets_rates_on_the_true_scale(deployment, release):
     loans = deployment.loans["north"]
     deployment.write_loans("north", loans[(loans["default"] == 1) | (loans.index % 20 == 0)])
-    deployment.configure("north", "goods_kept = 0.05")
+    deployment.configure("north", "goods_kept = 0.05\nmostly_defaults = true")
     made = release()
     everyone = pd.concat(deployment.loans[name] for name in ("north", "south", "west"))
     assert made.base_rate == pytest.approx(everyone["default"].mean(), rel=0.05)

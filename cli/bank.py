@@ -6,12 +6,10 @@ from typing import Annotated
 import typer
 
 from fedenc.cli import conventions as c
-from fedenc.cli.conventions import BANK_DIR, AsJson, BankDir, option, plain_errors, say, tell
+from fedenc.cli.conventions import BANK_DIR, AsJson, BankDir, Yes, option, plain_errors, say, tell
 from fedenc.cli.display import log_to_terminal, print_records
 
 _SHOWN = 5
-
-Yes = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
 
 
 def init(
@@ -23,6 +21,7 @@ def init(
     default_values: Annotated[str | None, option("A,B", "Labels that mean a default (1, true, yes).")] = None,
     good_values: Annotated[str | None, option("A,B", "Labels that mean no default (0, false, no).")] = None,
     open_values: Annotated[str | None, option("A,B", "Labels of loans with no outcome yet, to leave out.")] = None,
+    loan_date: Annotated[str | None, option("NAME", "The column with each loan's date.")] = None,
     goods_kept: Annotated[float | None, option("SHARE", "The share of good loans in the file, if sampled.")] = None,
     epsilon_cap: Annotated[float | None, option("E", "The most epsilon to spend, over all periods.")] = None,
     encoding: Annotated[str | None, option("NAME", "Of a CSV file, such as gbk, cp1252 or utf-16.")] = None,
@@ -42,6 +41,7 @@ def init(
                 key: None if text is None else [value.strip() for value in text.split(",")]
                 for key, text in labels.items()
             },
+            loan_date=loan_date,
             goods_kept=goods_kept,
             epsilon_cap=epsilon_cap,
             encoding=encoding,
@@ -99,8 +99,10 @@ def check(
             files = {out / "table.csv": csv_text(table), out / "outbound.csv": csv_text(outbound)}
             write_files(files, [bank.loans_path])
     sampled = f", {book.base:.2%} before down-sampling" if book.sampling.goods_kept < 1 else ""
-    say(f"Period {figures.period:%Y-%m}, under plan {figures.plan.version}.")
-    say(f"{book.rows:,} loans, of which {book.defaults:,} are defaults: {book.defaults / book.rows:.2%}{sampled}.")
+    known = f", with the labels known before {figures.period}" if figures.plan.dated else ""
+    say(f"Period {figures.period:%Y-%m}, under plan {figures.plan.version}{known}.")
+    rate = book.defaults / max(book.rows, 1)
+    say(f"{book.rows:,} loans, of which {book.defaults:,} are defaults: {rate:.2%}{sampled}.")
     say()
     say(f"The local table, which stays here ({_SHOWN} largest categories of each column):")
     print_records(table.groupby("column").head(_SHOWN).to_dict("records"), list(table.columns[:-1]))

@@ -4,7 +4,7 @@ import json
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -23,6 +23,7 @@ Encoding = Annotated[str, typer.Option(metavar="NAME", help="Of CSV files, such 
 OutFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the CSV here, not to standard output.")]
 
 
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 TableFile = Annotated[Path, typer.Option(metavar="FILE", help="A .csv, .tsv, .parquet or .json file.")]
 ReleaseName = Annotated[
@@ -115,13 +116,17 @@ def pairs(option: str, text: str, parse: Callable[[str], T], example: str) -> di
     return dict(split(option, text, pair, example))
 
 
-def save_table(table: "pa.Table", out: Path, inputs: Sequence[Path], folder: Path) -> None:
+def save_table(
+    table: "pa.Table", out: Path, inputs: Sequence[Path], folder: Path, beside: Mapping[Path, str] | None = None
+) -> None:
     """`folder` is a bank's or a consortium's, whose own files no output may replace."""
     from fedenc.common.storage.files import write_files
     from fedenc.common.tables.writing import table_file
 
     own = [path for path in folder.rglob("*") if path.suffix in (".toml", ".fedenc", ".sqlite", ".pem")]
-    write_files({out: table_file(table, out)}, [*inputs, *own])
+    if any(path.resolve() == out.resolve() for path in beside or ()):
+        raise InputError(f"{out} is named for two outputs. Give each its own file.")
+    write_files({out: table_file(table, out), **(beside or {})}, [*inputs, *own])
 
 
 def emit_table(table: "pd.DataFrame", out: Path | None, inputs: Sequence[Path]) -> None:

@@ -30,13 +30,13 @@ _group(
     "client",
     "A bank's commands.",
     *(bank.init, bank.approve, bank.check, bank.start, bank.status, bank.ledger, bank.renew, bank.redraw),
-    *(scoring.list_, scoring.transform, scoring.export, intervals.intervals),
+    *(scoring.list_, scoring.transform, scoring.export, scoring.explain, intervals.intervals),
 )
 _group(
     "server",
     "The consortium operator's commands.",
     *(consortium.init, consortium.enrol, consortium.remove, consortium.plan, consortium.certify, consortium.start),
-    *(runs.run, runs.status, runs.log, runs.list_, runs.export, runs.withdraw, intervals.combine),
+    *(runs.run, runs.backfill, runs.status, runs.log, runs.list_, runs.export, runs.withdraw, intervals.combine),
 )
 
 

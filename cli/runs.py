@@ -14,11 +14,14 @@ if TYPE_CHECKING:
 
     from fedenc.server.deploy.journal import Run
 
+Timeout = Annotated[float, option("SECONDS", "For each round.", min=1, max=40_000)]
+Wait = Annotated[float, option("SECONDS", "For the banks to connect.", min=0, max=86_400)]
+
 
 def run(
     period: Period = None,
-    timeout: Annotated[float, option("SECONDS", "For each round.", min=1, max=40_000)] = 600,
-    wait: Annotated[float, option("SECONDS", "For the banks to connect.", min=0, max=86_400)] = 60,
+    timeout: Timeout = 600,
+    wait: Wait = 60,
     folder: ServerDir = SERVER_DIR,
 ) -> None:
     """Make a period's release, and print its name. Exits with 0 if the period has one, and 1 if not."""
@@ -43,6 +46,27 @@ def run(
     held = f"Bank {listed(missing)} will get it when it is back." if missing else "Every bank has it."
     tell(f"{ended.period:%Y-%m} {state}. {held}")
     say(ended.release)
+
+
+def backfill(yes: c.Yes = False, timeout: Timeout = 600, wait: Wait = 60, folder: ServerDir = SERVER_DIR) -> None:
+    """Make a release for each of the plan's past periods that has none, after showing the privacy cost."""
+    from fedenc.server.deploy.backfill import plan_backfill
+    from fedenc.server.deploy.folder import Consortium
+
+    with plain_errors():
+        due = plan_backfill(Consortium(folder))
+    if not due.periods:
+        return tell("Every period that has begun has a release.")
+    tell(
+        f"{counted(len(due.periods), 'period has', 'periods have')} no release, from {due.periods[0]:%Y-%m} to "
+        f"{due.periods[-1]:%Y-%m}. Together they spend at most epsilon {due.most_epsilon:g} on any loan's label, "
+        "and less where a bank's categories have barely changed."
+    )
+    if not yes:
+        typer.confirm("Run them?", abort=True, err=True)
+    for period in due.periods:
+        run(f"{period:%Y-%m}", timeout, wait, folder)
+    return None
 
 
 def status(as_json: AsJson = False, folder: ServerDir = SERVER_DIR) -> None:

@@ -10,13 +10,16 @@ from rich.progress import Progress
 from rich.table import Table
 
 from fedenc.cli.conventions import printable
+from fedenc.cli.display import print_records
 from fedenc.common.pages.render import number
+from fedenc.simulations import out_of_time
 from fedenc.simulations.evaluation import MEANINGS
 
 _SCORES = {
     "log_loss": ("log loss", ".4f"),
     "gain": ("gain", "+.1f"),
     "auc": ("AUC", ".3f"),
+    "vintage_auc": ("in year", ".3f"),
     "ks": ("KS", ".3f"),
     "calibration": ("calib.", ".2f"),
     "error": ("error", ".4f"),
@@ -24,18 +27,59 @@ _SCORES = {
 
 
 @contextmanager
-def progress(doing: str, steps: int) -> Iterator[Callable[[], None]]:
-    """A bar that shows on a terminal only, and the call that advances it."""
+def progress(doing: str) -> Iterator[Callable[[int], None]]:
+    """A bar that shows on a terminal only, and the call that advances it by one of so many steps."""
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(doing, total=steps)
-        yield lambda: bar.advance(task)
+        task = bar.add_task(doing, total=None)
+        yield lambda steps: bar.update(task, total=steps, advance=1)
 
 
 def print_scores(summary: dict[str, Any]) -> None:
-    console, overall = Console(markup=False, highlight=False, emoji=False), summary["overall"]
-    known_truth = overall["methods"]["joint"]["error"] is not None
-    scores = {key: style for key, style in _SCORES.items() if known_truth or key != "error"}
+    _print_table(summary, f"Held-out rows in {summary['folds']} folds", MEANINGS)
+    released = (f"{printable(name)} {sum(counts.values()):,}" for name, counts in summary["released"].items())
+    _console().print(
+        f"\nCategories released, with noise epsilon {summary['plan']['epsilon']:g}: {', '.join(released)}."
+    )
+
+
+def print_time_scores(summary: dict[str, Any]) -> None:
+    _print_table(summary, f"Loans from {summary['scored_from']}, each from what was known before", out_of_time.MEANINGS)
+    console, limits, best = _console(), summary["limits"], summary["tuning"][0]
+    console.print(
+        f"\nValidation in {limits['windows']} windows. A column passes if the gap between its predicted and actual "
+        f"default rates is always under {100 * limits['max_gap']:g} points, and never rises three times in a row. "
+        f"`moved` counts large categories that changed by over {100 * limits['max_move']:g} points in a month.\n"
+    )
+    verdicts = [
+        {
+            **row,
+            "method": method,
+            "largest_gap": f"{100 * row['largest_gap']:.2f}",
+            "moved": f"{row['moved']} of {row['categories']}",
+            "verdict": "pass" if row["passed"] else "fail",
+        }
+        for method, found in summary["validation"].items()
+        for row in found["verdicts"]
+    ]
+    print_records(verdicts, ["method", "column", "largest_gap", "rising", "moved", "verdict"])
+    console.print(
+        f"\nThe best of {len(summary['tuning'])} settings for triple: window {best['window_days']} days, beta "
+        f"{best['beta']}, gamma {best['gamma']}. It {'passes' if best['passed'] else 'fails'}."
+    )
+    console.print(f"{summary['releases']} releases spent at most epsilon {summary['epsilon_spent']:g} at any bank.")
+
+
+def _console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+def _print_table(summary: dict[str, Any], rows: str, meanings: dict[str, str]) -> None:
+    console, overall = _console(), summary["overall"]
+    joint = overall["methods"]["joint"]
+    scores = {
+        key: style for key, style in _SCORES.items() if key in joint and (key != "error" or joint[key] is not None)
+    }
     table = Table(box=box.HORIZONTALS, pad_edge=False, show_edge=False, collapse_padding=True)
     table.add_column("bank", overflow="fold")
     table.add_column("method", no_wrap=True)
@@ -46,25 +90,25 @@ def print_scores(summary: dict[str, Any]) -> None:
             printable(bank),
             f"  {section['rows']:,} rows",
             f"  {section['defaults'] / section['rows']:.1%} default",
-            f"  {section['covered']:.0%} covered",
         ]
+        about += [f"  {section['covered']:.0%} covered"] if "covered" in section else []
         for line, (method, figures) in zip(about, section["methods"].items(), strict=True):
             cells = (number(figures[key], spec) for key, (_, spec) in scores.items())
             table.add_row(line, method, *cells, style="bold" if method == "joint" else None)
         table.add_section()
 
-    released = (f"{printable(name)} {sum(counts.values()):,}" for name, counts in summary["released"].items())
-    console.print(f"Held-out rows in {summary['folds']} folds, averaged over columns. Seed {summary['seed']}.\n")
+    console.print(f"{rows}, averaged over columns. Seed {summary['seed']}.\n")
     console.print(table)
     console.print()
-    for word, meaning in {**MEANINGS, **_LEGEND}.items():
-        if known_truth or word != "error":
+    shown = {*meanings, *(heading for heading, _ in scores.values()), *overall}
+    for word, meaning in {**meanings, **_LEGEND}.items():
+        if word in shown:
             console.print(f"{word:<8} {meaning}")
-    console.print(f"\nCategories released, with noise epsilon {summary['plan']['epsilon']:g}: {', '.join(released)}.")
 
 
 _LEGEND = {
     "gain": "fall in log loss from the bank's base rate, x 1000; higher is better",
+    "in year": "AUC among loans of one year, where knowing the vintage earns nothing",
     "calib.": "calibration: mean encoding over actual default rate; 1 is right",
     "error": "root mean square distance from the true rates",
     "covered": "share of rows whose category was released",

@@ -38,6 +38,7 @@ def transform(
         bool, typer.Option("--training", help="For fitting a model: keep each row's own label out of its encoding.")
     ] = False,
     scoring: Annotated[bool, typer.Option("--scoring", help="Look values up, though the file has outcomes.")] = False,
+    audit: Annotated[Path | None, option("FILE", "Also write each row's provenance, as JSON lines.")] = None,
     encoding: FileEncoding = None,
     folder: BankDir = BANK_DIR,
 ) -> None:
@@ -50,9 +51,37 @@ def transform(
             raise InputError("--training and --scoring are opposites. Give one.")
         bank = BankFolder(folder)
         output = transform_file(
-            bank, file, release, "training" if training else "scoring" if scoring else None, encoding
+            bank, file, release, "training" if training else "scoring" if scoring else None, encoding, bool(audit)
         )
-        _save(bank, output, out, file)
+        _save(bank, output, out, file, audit)
+
+
+def explain(
+    values: Annotated[list[str], typer.Argument(metavar="COLUMN=VALUE...", help="Such as naics=722110, or city=.")],
+    release: ReleaseName = None,
+    date: Annotated[str | None, option("YYYY-MM-DD", "Use the latest release that precedes this day.")] = None,
+    local: Annotated[
+        bool, typer.Option("--local", help="Explain the bank's own encoding, without the others.")
+    ] = False,
+    as_json: AsJson = False,
+    folder: BankDir = BANK_DIR,
+) -> None:
+    """Show where encoded values come from: the window, the counts, each step, and the release."""
+    from fedenc.client.deploy.explaining import explain_values
+    from fedenc.client.deploy.folder import BankFolder
+
+    with plain_errors():
+        if bare := [value for value in values if "=" not in value]:
+            raise InputError(f"{bare[0]!r} names no column. Write COLUMN=VALUE, such as naics=722110.")
+        bank, asked = BankFolder(folder), [value.partition("=") for value in values]
+        if len({column for column, _, _ in asked}) < len(asked):
+            raise InputError("A column is given twice. Ask about one value of each at a time.")
+        found = explain_values(bank, {column: value for column, _, value in asked}, release, date, local)
+    if as_json:
+        return c.print_json([one.to_dict() for one in found])
+    for line in "\n\n".join(map(str, found)).split("\n"):
+        c.say(line)
+    return None
 
 
 def export(
@@ -71,8 +100,14 @@ def export(
         _save(bank, export_release(bank, release, categories, encoding), out, categories)
 
 
-def _save(bank: "BankFolder", output: "Output", out: Path, read: Path | None) -> None:
-    c.save_table(output.table, out, [bank.loans_path, *([read] if read else [])], bank.path)
+def _save(bank: "BankFolder", output: "Output", out: Path, read: Path | None, audit: Path | None = None) -> None:
+    c.save_table(
+        output.table,
+        out,
+        [bank.loans_path, *([read] if read else [])],
+        bank.path,
+        {audit: output.audit or ""} if audit else {},
+    )
     tell(f"Wrote {counted(output.table.num_rows, 'row')} to {out}, from release {output.release}.")
     for notice in output.notices:
         tell(f"Notice: {notice}")

@@ -37,6 +37,15 @@ def simulate(
     plan: Annotated[Path | None, option("FILE", "Take the settings from a TOML plan.")] = None,
     epsilon: Annotated[float | None, option("E", "Label noise; smaller is more private (2).")] = None,
     min_banks: Annotated[int | None, option("N", "Banks that must hold a category for its release (3).")] = None,
+    time_column: Annotated[str | None, option("NAME", "Each loan's date: score out of time, not in folds.")] = None,
+    label_delay_days: Annotated[int | None, option("N", "The days after which a loan's label is known.")] = None,
+    outcome_column: Annotated[str | None, option("NAME", "The day on which each label was known.")] = None,
+    window_days: Annotated[int | None, option("N", "Use only labels from this many days (all).")] = None,
+    calendar: Annotated[str | None, option("NAME", "Of the releases: monthly, quarterly or yearly (monthly).")] = None,
+    date_format: Annotated[
+        str | None, option("FORMAT", "Such as %d/%m/%Y, if day and month could be confused.")
+    ] = None,
+    neutral_missing: Annotated[str | None, option("A,B", "Columns in which a blank gets the base rate.")] = None,
     folds: Annotated[int, option("N", "Each row is held out once.", min=2, max=100)] = 5,
     seed: Annotated[int | None, option("N", "Makes the results repeatable.", min=0)] = None,
     deploy: Annotated[
@@ -61,11 +70,14 @@ def simulate(
     ] = None,
 ) -> None:
     """Run several banks on this machine, and show what each gains by joining."""
-    from fedenc.cli.scores import print_scores, progress
+    from fedenc.cli.scores import print_scores, print_time_scores, progress
     from fedenc.common.protocol.plan import read_settings
     from fedenc.common.storage.files import write_files
     from fedenc.simulations import simulation, sources
+    from fedenc.simulations.federation import clock_for
+    from fedenc.simulations.out_of_time import OutOfTime, simulate_in_time
     from fedenc.simulations.report import report
+    from fedenc.simulations.time_report import time_report
 
     seed = secrets.randbelow(1_000_000) if seed is None else seed
     with plain_errors():
@@ -81,6 +93,11 @@ def simulate(
         )
         settings = read_settings(plan) if plan else {}
         settings |= given(columns=columns and column_names(columns), epsilon=epsilon, min_banks=min_banks)
+        settings |= given(label_delay_days=label_delay_days, window_days=window_days, calendar=calendar)
+        settings |= given(neutral_missing=neutral_missing and split("--neutral-missing", neutral_missing, str, "naics"))
+        clock = clock_for(time_column, outcome_column, date_format, settings)
+        if clock and deploy:
+            raise InputError("--deploy runs one period, so it cannot be used with --time-column. Leave one out.")
         if not files:
             if bank_column:
                 raise InputError("--bank-column needs a file. Name one, or leave it out for generated banks.")
@@ -92,18 +109,24 @@ def simulate(
         elif not target or "columns" not in settings:
             raise InputError("A file needs --target and --columns, such as --target default --columns naics,city.")
         else:
-            source = sources.file_source(files, target, settings["columns"], bank_column, banks, seed, encoding)
-        with interruptible(), progress("Federating", folds + 1) as step:
-            result = simulation.simulate(source, settings, seed, folds, step, deploy)
+            dates = [column for column in (time_column, outcome_column) if column]
+            source = sources.file_source(files, target, settings["columns"], bank_column, banks, seed, encoding, dates)
+        with interruptible(), progress("Federating") as step:
+            result = (
+                simulate_in_time(source, settings, clock, seed, step)
+                if clock
+                else simulation.simulate(source, settings, seed, folds, lambda: step(folds + 1), deploy)
+            )
         if out:
-            written = {**result.tables(), "report.html": report(result)}
+            page = time_report(result) if isinstance(result, OutOfTime) else report(result)
+            written = {**result.run.tables(), "report.html": page}
             write_files({out / name: text for name, text in written.items()}, files or [])
 
     summary = result.summary
     if as_json:
         print_json(summary)
     else:
-        print_scores(summary)
+        (print_time_scores if clock else print_scores)(summary)
     for notice in summary["notices"]:
         tell(f"Notice: {notice}")
     for bank, section in summary["banks"].items():

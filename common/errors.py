@@ -33,6 +33,10 @@ class WithdrawnRelease(UserWarning):
     """A release is in use that the operator has withdrawn."""
 
 
+class StaleHistory(UserWarning):
+    """Rows are dated so long after the last label that their window is empty."""
+
+
 @contextmanager
 def about(subject: str) -> Iterator[None]:
     """Put `subject`, such as a bank or a file, in front of any `InputError` raised inside."""

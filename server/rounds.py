@@ -59,7 +59,7 @@ def run_rounds(ask: Ask, plan: Plan, period: date, commit: Callable[[Release], N
         name: release_column(tokens[i], names[i], votes[i], meetings[i], terms[i], base_rate)
         for i, name in enumerate(plan.columns)
     }
-    release = Release(plan.digest, period, date.today(), session, base_rate, columns)
+    release = Release(plan.digest, period, period if plan.dated else date.today(), session, base_rate, columns)
     if (length := len(release.to_bytes())) > m.MOST_BYTES - 2048:
         raise FederationError(f"With its names the release has {length:,} bytes: {m.Reason.OVERSIZED.text}.")
     commit(release)

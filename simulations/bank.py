@@ -1,17 +1,20 @@
-"""A bank that lives in memory."""
+"""Banks that live in memory."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
+from typing import Any
 
 from fedenc.client.node.bank import Exchange
-from fedenc.client.node.book import Book, Labelling
+from fedenc.client.node.book import Book, Labelling, Loans, tally_book
 from fedenc.client.node.disclosure import Contribution, Disclosure
 from fedenc.client.releases.received import Received
+from fedenc.common.errors import about
 from fedenc.common.protocol.handshake import Identity
 from fedenc.common.protocol.keystream import Keystream, digest, fresh_key
-from fedenc.common.protocol.plan import Plan
+from fedenc.common.protocol.plan import Plan, Settings
 
 
 def simulated_noise(seed: int | None, bank: str) -> Keystream:
@@ -22,7 +25,7 @@ def simulated_noise(seed: int | None, bank: str) -> Keystream:
 class SimulatedBank:
     keys: Identity
     approved: list[Plan]
-    loans: Book
+    books: Callable[[date], Book]
     noise: Keystream
     disclosures: dict[str, Disclosure] = field(default_factory=dict)
     contributions: dict[str, Contribution] = field(default_factory=dict)
@@ -34,11 +37,11 @@ class SimulatedBank:
     def identity(self, plan: Plan) -> Identity:
         return self.keys
 
-    def book(self, plan: Plan) -> Book:
-        return self.loans
+    def book(self, plan: Plan, period: date) -> Book:
+        return self.books(period)
 
     def labelling(self) -> Labelling:
-        return self.loans.labelling
+        return Labelling()
 
     def randomness(self, book: Book, plan: Plan, period: date) -> Keystream:
         return self.noise
@@ -57,3 +60,21 @@ class SimulatedBank:
 
     def record(self, exchange: Exchange) -> None:
         """The grid's transcript is a simulation's ledger."""
+
+
+def from_today(settings: Settings) -> dict[str, Any]:
+    """The settings, in force today, so that a plan can be tried before it starts or after it ends."""
+    return {**dict(settings), "starts": min(settings.starts, date.today()), "ends": None}
+
+
+def build_banks(banks: Mapping[str, Loans], settings: Settings, seed: int | None) -> dict[str, SimulatedBank]:
+    """Banks with new keys, and a plan that has them all on its roster."""
+    identities = {bank: Identity(bank) for bank in banks}
+    plan = Plan.of({**from_today(settings), "banks": [identity.member for identity in identities.values()]})
+    built = {}
+    for bank, loans in banks.items():
+        with about(f"bank {bank!r}"):
+            first = tally_book(loans, plan, plan.starts)
+        books = partial(tally_book, loans, plan) if plan.dated else lambda period, book=first: book
+        built[bank] = SimulatedBank(identities[bank], [plan], books, simulated_noise(seed, bank))
+    return built

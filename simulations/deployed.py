@@ -21,7 +21,8 @@ from fedenc.common.tables.writing import table_file
 from fedenc.server.deploy.folder import Consortium
 from fedenc.server.deploy.planning import issue
 from fedenc.server.deploy.runs import run_period
-from fedenc.simulations.federation import FederatedRun, from_today
+from fedenc.simulations.bank import from_today
+from fedenc.simulations.run import FederatedRun
 
 MOST_PROCESSES = 50
 """Each bank's takes about 300 MB."""
@@ -51,7 +52,8 @@ def run_deployed(banks: Mapping[str, Loans], settings: Settings, seed: int) -> F
             raise FederationError(run.message)
         joint = {name: folder.releases[run.release] for name, folder in folders.items()}
     encoders = {name: table.encoder() for name, table in joint.items()}
-    return FederatedRun(encoders, {}, [], {name: table.received for name, table in joint.items()})
+    received = {name: table.received for name, table in joint.items()}
+    return FederatedRun(encoders, {}, [], received, [next(iter(received.values())).release])
 
 
 def require_few(banks: int) -> None:

@@ -133,7 +133,7 @@ def _hold_out(
     for name, bank in banks.items():
         if not (held_out := bank.folds == fold).any():
             continue
-        alone = TargetEncoder().fit(training[name].columns, training[name].label.values)
+        alone = TargetEncoder(missing=settings.neutral_missing).fit(training[name].columns, training[name].label.values)
         encoders = {"alone": alone, "joint": run.encoders[name], "pooled": pooled}
         label = Target.of(bank.label[held_out], binary=True)
         for column, rows in bank.columns.items():

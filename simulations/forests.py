@@ -8,7 +8,7 @@ from fedenc.client.node.outbound import outvoted, vote_interval, votes
 from fedenc.common.statistics.agreement import Status
 from fedenc.common.statistics.effects import GRID_BOUNDS, log_odds_ratio, rate_of
 from fedenc.common.statistics.tally import half_row_rate
-from fedenc.simulations.federation import FederatedRun
+from fedenc.simulations.run import FederatedRun
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,10 @@ import pandas as pd
 
 from fedenc.common.protocol.plan import TWO_BANKS, Settings
 from fedenc.common.statistics.agreement import Status
-from fedenc.common.storage.files import file_stem
-from fedenc.common.tables.writing import csv_text
 from fedenc.simulations.deployed import require_few, run_deployed
 from fedenc.simulations.evaluation import evaluate, summarise
-from fedenc.simulations.federation import FederatedRun, check_banks, run_federation, settings_for
+from fedenc.simulations.federation import check_banks, run_federation, settings_for
+from fedenc.simulations.run import FederatedRun
 from fedenc.simulations.sources import Source
 
 _SCORES = ["log_loss", "gain", "auc", "ks", "calibration", "error"]
@@ -57,16 +56,6 @@ class Simulation:
             "overall": {**totals, **_section(self.scores)},
             "banks": banks,
         }
-
-    def tables(self) -> dict[str, str]:
-        """Each bank's table as CSV, by a file name that is safe and distinct on any system."""
-        files: dict[str, str] = {}
-        for bank, encoder in self.run.encoders.items():
-            stem = file_stem(bank)
-            while f"{stem}.encodings.csv" in files:
-                stem += f"-{len(files) + 1}"
-            files[f"{stem}.encodings.csv"] = csv_text(encoder.table())
-        return files
 
 
 def simulate(

@@ -45,9 +45,10 @@ def file_source(
     count: int | None,
     seed: int,
     encoding: str,
+    dates: Sequence[str] = (),
 ) -> Source:
     """Banks from files. `count` keeps the largest, or says into how many a file without banks is split."""
-    wanted = [*columns, target]
+    wanted = [*columns, target, *dates]
     notices: list[str] = []
     if len(files) > 1 and bank_column:
         raise InputError("--bank-column cuts up a single file. With one file per bank, leave it out.")

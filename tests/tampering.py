@@ -5,7 +5,8 @@ from datetime import date
 from fedenc.client.node.session import Node
 from fedenc.common.protocol.plan import Settings
 from fedenc.server.rounds import run_rounds
-from fedenc.simulations.federation import build_banks, check_banks
+from fedenc.simulations.bank import build_banks
+from fedenc.simulations.federation import check_banks
 
 PERIOD = date(2024, 5, 1)
 

@@ -1,6 +1,7 @@
 """Approving a plan: the only way in which a bank agrees to answer for anything."""
 
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 from fedenc.client.deploy.folder import BankFolder
@@ -87,7 +88,11 @@ def _displaced(plans: list[Plan], plan: Plan) -> list[int]:
 
 
 def _consequences(bank: BankFolder, earlier: Plan | None, plan: Plan) -> list[str]:
-    lines = [f"A period spends at most epsilon {plan.epsilon * (len(plan.columns) + 1):g} on any loan's label."]
+    lines = [f"A period spends at most epsilon {plan.most_epsilon:g} on any loan's label."]
+    if (begun := len(plan.periods_until(date.today()))) > 1:
+        lines.append(
+            f"{begun} of its periods have begun, and can be run at once: {begun * plan.most_epsilon:g} at most."
+        )
     if last := latest(bank.disclosures):
         stale = redefined(last.plan, plan)
         if stale is None or stale:

@@ -1,6 +1,7 @@
 """A bank's config: how its own file maps onto the plan. It never leaves the bank."""
 
 from collections.abc import Sequence
+from datetime import date
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -30,6 +31,12 @@ class BankConfig(Document):
     default_values: Values = ()
     good_values: Values = ()
     open_values: Values = ()
+    loan_date: Name | None = None
+    disbursed_date: Name | None = None
+    event_date: Name | None = None
+    outcome_date: Name | None = None
+    extract_date: date | Name | None = Field(None, union_mode="left_to_right")
+    date_format: str | None = None
     goods_kept: float = Field(1.0, ge=0.001, le=1)
     mostly_defaults: bool = False
     epsilon_cap: float | None = Field(None, ge=0)
@@ -39,6 +46,8 @@ class BankConfig(Document):
     def _values_have_one_meaning(self) -> Self:
         if bool(self.default_values) != bool(self.good_values):
             raise ValueError("default_values and good_values go together: give both, so that no value is guessed at")
+        if not self.loan_date and (self.disbursed_date or self.event_date or self.outcome_date or self.extract_date):
+            raise ValueError("the other dates need loan_date: name the column with each loan's own date")
         defaults, goods, still_open = self.outcomes
         if both := sorted(defaults & goods | (defaults | goods) & still_open):
             raise ValueError(f"the label {listed(both)} has two meanings: list it once")
@@ -56,7 +65,11 @@ class BankConfig(Document):
         mapped = {header_key(column): own for column, own in self.columns.items()}
         names = {column: self.columns.get(column) or mapped.get(header_key(column), column) for column in columns}
         roles = {self.label: "the label"}
-        for own, role in [(self.loan_id, "the loan ID"), *((own, f"the plan's {c!r}") for c, own in names.items())]:
+        for own, role in [
+            (self.loan_id, "the loan ID"),
+            (self.loan_date, "the date"),
+            *((own, f"the plan's {c!r}") for c, own in names.items()),
+        ]:
             if own and roles.setdefault(own, role) != role:
                 raise InputError(f"column {own!r} is both {roles[own]} and {role}. Give each its own, in the config.")
         return names
@@ -74,6 +87,12 @@ _EXPLAINED: dict[str, tuple[object, str]] = {
     "default_values": (["Charged Off"], "Labels that mean a default, if they are not 1, true or yes."),
     "good_values": (["Paid in Full"], "Labels that mean no default, if they are not 0, false or no."),
     "open_values": (["Current", ""], "Labels of loans whose outcome is not known yet. They are left out."),
+    "loan_date": ("applied_on", "The column with each loan's date. A plan that goes by dates needs it."),
+    "disbursed_date": ("paid_out_on", "Only for checking that the dates are in order."),
+    "event_date": ("went_bad_on", "When a loan went bad, or blank. A plan with bad_within_months needs it."),
+    "outcome_date": ("closed_on", "When each label was known, if that can be later than the plan's delay."),
+    "extract_date": ("as_of", "The day up to which the file records outcomes, or the column that has it."),
+    "date_format": ("%d/%m/%Y", "For dates that could be read in two ways."),
     "goods_kept": (0.1, "If the file has every default but a random share of the good loans: that share."),
     "mostly_defaults": (True, "Set this if more than half of the loans in the file really did default."),
     "epsilon_cap": (100, "The most epsilon to spend, over all periods. A run that would pass it is refused."),

@@ -23,11 +23,14 @@ from fedenc.common.protocol.plan import Plan, read_period
 from fedenc.common.protocol.tokens import padded_size
 from fedenc.common.protocol.versions import in_force
 from fedenc.common.statistics.effects import GRID_BOUNDS, log_odds_ratio
+from fedenc.common.statistics.metrics import auc_and_ks
+from fedenc.common.statistics.tally import Target, tally
 from fedenc.common.tables.categories import MISSING
 from fedenc.common.tables.frames import stacked
 from fedenc.common.tables.headers import header_key
 
 _MOSTLY_MISSING = 0.3
+_FEW_ROWS, _TRACKS_DATE = 50, 0.15
 _CORRECTED = "The bank has corrected its labels since it sent these figures, so it will not send them again."
 
 
@@ -39,15 +42,15 @@ class DryRun:
     problems: list[str]
 
     def table(self) -> pd.DataFrame:
-        return local_encoder(self.disclosure.book, self.disclosure.plan).table()
+        return local_encoder(self.disclosure).table()
 
     def outbound(self) -> pd.DataFrame:
         """Each category's figures before they are masked. They leave only if enough banks hold the category."""
         noised, plan, tables = self.disclosure.noised, self.disclosure.plan, {}
         for column, cells in noised.columns.items():
-            tally = noised.sampling.restore(cells.tally)
-            votes = outbound.votes(tally, noised.base)
-            terms = outbound.terms(tally, cells.draws, noised.base, noised.variance) / TERM_STEPS
+            own = cells.counted(noised.sampling)
+            votes = outbound.votes(own, noised.base)
+            terms = outbound.terms(own, cells.draws, noised.base, noised.variance) / TERM_STEPS
             bounds = np.where(votes < 0, np.nan, GRID_BOUNDS[votes + np.array([0, 1])])
             tables[column] = pd.DataFrame(
                 {
@@ -83,7 +86,7 @@ def dry_run(bank: BankFolder, period_text: str | None = None, plan_file: Path | 
     if stored := answered(bank.disclosures, period):
         corrected = bank.labelling().corrects(stored.book.labelling)
         return DryRun(stored, True, [_CORRECTED] if corrected else [])
-    file, book = bank.read(plan)
+    file, book = bank.read(plan, period)
     try:
         disclosure = figures_for(bank, plan, period, book)
     except Refusal as refusal:
@@ -106,15 +109,37 @@ def _plan_and_period(bank: BankFolder, period_text: str | None, plan_file: Path 
 
 def _file_problems(bank: BankFolder, file: LoanFile, book: Book, plan: Plan) -> Iterator[str]:
     config = bank.config()
-    if still_open := int((~file.known).sum()):
-        yield f"{counted(still_open, 'loan has', 'loans have')} an open outcome, and will be left out."
-    if not book.defaults:
+    yield from file.findings
+    yield from _dated_blanks(file, plan)
+    if outside := len(file.loans.label.values) - book.rows:
+        yield f"{counted(outside, 'loan is', 'loans are')} not in this period: the label was not known in its window."
+    if book.rows and not book.defaults:
         yield f"No loan is a default. Check that {config.label!r} is the outcome, and default_values in the config."
     if not config.loan_id:
         yield "The config names no loan_id, so repeated loans go unnoticed, and so do loans that replace others."
     planned = {header_key(column) for version in (plan, *bank.plans()) for column in version.columns}
     if stray := [column for column in config.columns if header_key(column) not in planned]:
         yield f"[columns] in the config maps {listed(stray)}, which no plan has. Write the plan's name on the left."
+
+
+def _dated_blanks(file: LoanFile, plan: Plan) -> Iterator[str]:
+    """A blank that marks old or new loans would be encoded as their vintage."""
+    if (days := file.loans.days) is None:
+        return
+    for position, column in enumerate(plan.columns):
+        rows = file.loans.columns.factorise(position, plan.widths.get(column, 0))
+        blank = np.asarray(pc.equal(rows.names, MISSING))[rows.codes]
+        if column in plan.neutral_missing or min(blank.sum(), (~blank).sum()) < _FEW_ROWS:
+            continue
+        day = days - days.min()
+        by_day = tally(day, int(day.max()) + 1, Target.of(blank.astype(np.float64), binary=True))
+        later = auc_and_ks(np.arange(len(by_day.count), dtype=np.float64), by_day)[0]
+        if abs(later - 0.5) > _TRACKS_DATE:
+            yield (
+                f"Blanks in {file.headers[column]!r} track the date: such a loan is "
+                f"{'newer' if later > 0.5 else 'older'} than a coded one in {max(later, 1 - later):.0%} of pairs. Ask "
+                "for the column in the plan's neutral_missing, so that a blank does not stand for a vintage."
+            )
 
 
 def _column_problems(book: Book, plan: Plan) -> Iterator[str]:

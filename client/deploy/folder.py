@@ -85,12 +85,13 @@ class BankFolder:
             self._spent[last] = self.disclosures[last].spent
         return self._spent[last]
 
-    def read(self, plan: Plan) -> tuple[LoanFile, Book]:
+    def read(self, plan: Plan, period: date) -> tuple[LoanFile, Book]:
         config, labelling = self.config(), self.labelling()
         with about(str(self.config_path)):
             own_names = config.own_names(plan.columns)
-        file = read_loans(self.loans_path, config, own_names)
-        return file, replace(tally_book(file.loans, plan), labelling=labelling, own_names=file.headers)
+        file = read_loans(self.loans_path, config, plan, own_names)
+        book = replace(tally_book(file.loans, plan, period), labelling=labelling, own_names=file.headers)
+        return file, replace(book, date_column=file.date_header, date_format=config.date_format)
 
     def labelling(self) -> Labelling:
         config, redrawn = self.config(), self.path / "edition"
@@ -106,13 +107,18 @@ class BankFolder:
                 return keys.identity
         raise Refusal(Reason.SIGNATURE, f"the keys that plan {plan.version} lists are gone. Restore the keys folder.")
 
-    def book(self, plan: Plan) -> Book:
-        return self.read(plan)[1]
+    def book(self, plan: Plan, period: date) -> Book:
+        file, book = self.read(plan, period)
+        for finding in file.findings:
+            _log.info("%s", finding)
+        return book
 
     def randomness(self, book: Book, plan: Plan, period: date) -> Keystream:
         """The same loans get the same noise, so a dry run shows what will be sent. Other loans get unrelated noise."""
         secret, last = bytes.fromhex(self.keyring()[0].noise), max(self.disclosures, default="")
-        return Keystream(derive_key(secret, "noise", plan.digest, str(period), last, digest(pack(book))))
+        return Keystream(
+            derive_key(secret, "noise", plan.digest, str(period), last, digest(pack(replace(book, vintages=None))))
+        )
 
     def epsilon_cap(self) -> float:
         cap = self.config().epsilon_cap

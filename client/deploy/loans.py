@@ -9,14 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedenc.client.deploy.config import BankConfig
+from fedenc.client.deploy.outcomes import outcome_columns, read_outcomes
 from fedenc.client.node.book import Loans
-from fedenc.common.arrays import Flags, Floats, Tokens
+from fedenc.common.arrays import Flags, Tokens
 from fedenc.common.errors import InputError, about, counted, listed
+from fedenc.common.protocol.plan import Settings
 from fedenc.common.statistics.tally import Target
-from fedenc.common.tables.categories import factorise
 from fedenc.common.tables.frames import Frame
 from fedenc.common.tables.reading import read_columns
-from fedenc.common.tables.targets import first_of, found_in, number_in
+from fedenc.common.tables.targets import first_of
 
 
 @dataclass(frozen=True)
@@ -27,23 +28,28 @@ class LoanFile:
     """Which of the file's rows they are."""
     headers: dict[str, str]
     """The plan's columns, as the file spells them."""
+    date_header: str | None
+    findings: list[str]
 
 
-def read_loans(path: Path, config: BankConfig, own_names: dict[str, str]) -> LoanFile:
-    wanted = [*own_names.values(), config.label, *([config.loan_id] if config.loan_id else [])]
+def read_loans(path: Path, config: BankConfig, settings: Settings, own_names: dict[str, str]) -> LoanFile:
+    others = [*outcome_columns(config, settings), *([config.loan_id] if config.loan_id else [])]
+    wanted = list(dict.fromkeys([*own_names.values(), *others]))
     found = read_columns(path, wanted, config.encoding)
-    table = found.set_axis(wanted, axis="columns")
+    table, headers = found.set_axis(wanted, axis="columns"), dict(zip(wanted, found.columns, strict=True))
     with about(str(path)):
-        with about(f"column {config.label!r}"):
-            labels = _labels(table[config.label], config)
-        known = ~np.isnan(labels)
+        outcomes = read_outcomes(table, config, settings)
+        known = ~np.isnan(outcomes.labels)
         if not known.any():
-            raise InputError("it has no loan whose outcome is known. Check the file, and open_values in the config.")
+            raise InputError(
+                f"it has no loan whose outcome is known. {' '.join(outcomes.findings) or 'Check the file.'}"
+            )
         with about(f"column {config.loan_id!r}"):
             ids = _hashed_ids(table[config.loan_id])[known] if config.loan_id else None
         columns = table[list(own_names.values())].set_axis(list(own_names), axis="columns")
-        frame = Frame(columns if known.all() else columns[known])
-        loans = Loans(frame, Target.of(labels[known], binary=True), ids, config.goods_kept)
+        days, known_on = (None if dates is None else dates[known] for dates in (outcomes.days, outcomes.known))
+        frame, label = Frame(columns if known.all() else columns[known]), Target.of(outcomes.labels[known], binary=True)
+        loans = Loans(frame, label, ids, config.goods_kept, days, known_on)
         # A balanced sample is half defaults, give or take.
         if loans.label.base > (0.5 if config.goods_kept == 1 else 0.55) and not config.mostly_defaults:
             raise InputError(
@@ -51,21 +57,13 @@ def read_loans(path: Path, config: BankConfig, own_names: dict[str, str]) -> Loa
                 "certainly coded the wrong way round. In the config, list the labels of loans that went bad as "
                 "default_values and the rest as good_values. If most did default, set mostly_defaults = true."
             )
-    return LoanFile(loans, known, dict(zip(own_names, found.columns, strict=False)))
-
-
-def _labels(column: "pd.Series[str]", config: BankConfig) -> Floats:
-    """1, 0, or NaN for an outcome that is still open."""
-    rows = factorise(column)
-    meanings = {name: value for names, value in zip(config.outcomes, (1, 0, np.nan), strict=True) for name in names}
-    found = (meanings.get(name, meanings.get(f"{number_in(name):g}", -1)) for name in rows.names.to_pylist())
-    labels: Floats = np.fromiter(found, np.float64)[rows.codes]
-    if (unknown := labels < 0).any():
-        raise InputError(
-            f"{found_in(unknown, column)}. In the config, list each label under default_values, good_values or, "
-            'if the outcome is not known yet, open_values. A blank is "".'
-        )
-    return labels
+    return LoanFile(
+        loans,
+        known,
+        {name: headers[own] for name, own in own_names.items()},
+        headers.get(config.loan_date or ""),
+        outcomes.findings,
+    )
 
 
 def _hashed_ids(column: "pd.Series[str]") -> Tokens:

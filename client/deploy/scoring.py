@@ -9,18 +9,19 @@ import pandas as pd
 import pyarrow as pa
 
 from fedenc.client.deploy.config import BankConfig
+from fedenc.client.deploy.explaining import audit_records
 from fedenc.client.deploy.folder import BankFolder
 from fedenc.client.deploy.loans import LoanFile, read_loans
 from fedenc.client.encoders.target_encoder import TargetEncoder
 from fedenc.client.releases.disagreement import disagreements
 from fedenc.client.releases.export import export_table
 from fedenc.client.releases.joint import JointTable
-from fedenc.client.releases.stored import withdrawal
+from fedenc.client.releases.stored import load_history, withdrawal
 from fedenc.common.arrays import Floats
 from fedenc.common.errors import InputError, about, counted, listed
 from fedenc.common.tables.categories import MISSING, factorise
 from fedenc.common.tables.headers import header_key, match_columns
-from fedenc.common.tables.reading import read_table, read_whole
+from fedenc.common.tables.reading import as_frame, read_table, read_whole
 from fedenc.common.tables.writing import as_arrow
 
 Purpose = Literal["training", "scoring"]
@@ -31,38 +32,44 @@ class Output:
     release: str
     table: pa.Table
     notices: list[str]
+    audit: str | None = None
 
 
 def transform_file(
-    bank: BankFolder, path: Path, release: str | None, purpose: Purpose | None, encoding: str | None
+    bank: BankFolder, path: Path, release: str | None, purpose: Purpose | None, encoding: str | None, audit: bool
 ) -> Output:
     """The file's rows and columns, and after them each encoded column as `NAME_encoded`."""
     name, joint, notices = _open(bank, release)
-    config, encoder = _config(bank, encoding), joint.encoder()
-    own = list(encoder.columns_)
-    table = read_whole(path, own, config.encoding)
+    config, disclosure = _config(bank, encoding), joint.received.disclosure
+    by_date, cross_fit = (purpose == "training" and disclosure.plan.dated == dated for dated in (True, False))
+    if audit and cross_fit:
+        raise InputError("--audit explains stored values, and --training makes others unless the plan goes by dates.")
+    encoder = load_history(bank.path, name, config.date_format) if by_date else joint.encoder()
+    own, wanted = list(encoder.columns_), list(encoder.feature_names_in_)
+    table, rows = read_whole(path, wanted, config.encoding)
     with about(str(path)):
         if taken := [f"{column}_encoded" for column in own if f"{column}_encoded" in table.column_names]:
             raise InputError(f"it has a column {listed(taken)} already. Give the file as it was before encoding.")
-        if purpose is None and _has_outcomes(table, config):
+        if (labelled := _has_outcomes(table, config)) and purpose is None:
             raise InputError(
-                f"it has outcomes, in {config.label!r}, and the release may hold those same labels. To fit or test a "
-                "model, give the whole book with --training, which keeps each row's own label out, and split it "
-                "afterwards. For loans that the release has not seen, add --scoring."
+                "it has outcomes, and the release may hold those same labels. To fit or test a model, give the whole "
+                "book with --training, which keeps each row's own label out, and split it afterwards. For loans that "
+                "the release has not seen, add --scoring."
             )
-        columns = table.select(match_columns(own, table.column_names)).rename_columns(own)
-    if purpose == "training":
-        has_id = header_key(config.loan_id or "") in map(header_key, table.column_names)
-        file = read_loans(path, config if has_id else config.model_copy(update={"loan_id": None}), {c: c for c in own})
-        if (rows := file.loans.columns.rows) < (held := joint.received.disclosure.book.rows) / 2:
-            raise InputError(
-                f"{path} has {counted(rows, 'loan')} with outcomes, and the release has {held:,} of the bank's. "
-                "--training encodes the rows from each other, so give the whole book, and split it afterwards."
-            )
-        encoded = _cross_fitted(encoder, columns, file)
-    else:
-        encoded = _values(encoder.transform(columns))
-        if purpose and _has_outcomes(table, config):
+        columns = as_frame(table.select(match_columns(wanted, table.column_names)), rows).set_axis(wanted, axis=1)
+        encoded = encoder.transform(columns).to_numpy(copy=True).T
+    ids = _column(table, config.loan_id)
+    records = "".join(f"{line}\n" for line in audit_records(encoder, columns, ids)) if audit else None
+    if cross_fit:
+        config = config if ids is not None else config.model_copy(update={"loan_id": None})
+        file = read_loans(path, config, disclosure.plan, {column: column for column in own})
+        encoded = _cross_fitted(encoder, columns, file, disclosure.book.rows)
+    elif by_date and (blank := int(np.isnan(encoded).any(axis=0).sum())):
+        notices.append(
+            f"{counted(blank, 'row is', 'rows are')} left blank, being dated before any release of a column."
+        )
+    elif not by_date:
+        if labelled:
             notices.append("Any of these loans that the release has seen is encoded with its own label: test on none.")
         unseen = encoder.coverage(columns)["unseen"]
         notices += [
@@ -70,8 +77,8 @@ def transform_file(
             for column, count in unseen[unseen > 0].items()
         ]
     for column, values in zip(own, encoded, strict=True):
-        table = table.append_column(f"{column}_encoded", pa.array(values))
-    return Output(name, table, notices)
+        table = table.append_column(f"{column}_encoded", pa.array(values, from_pandas=True))
+    return Output(f"{name} and those before it" if by_date else name, table, notices, records)
 
 
 def export_release(bank: BankFolder, release: str | None, categories: Path | None, encoding: str | None) -> Output:
@@ -97,21 +104,27 @@ def _config(bank: BankFolder, encoding: str | None) -> BankConfig:
     return bank.config().model_copy(update={"encoding": encoding} if encoding else {})
 
 
+def _column(table: pa.Table, name: str | None) -> pa.ChunkedArray | None:
+    found = (i for i, header in enumerate(table.column_names) if name and header_key(header) == header_key(name))
+    return next(map(table.column, found), None)
+
+
 def _has_outcomes(table: pa.Table, config: BankConfig) -> bool:
-    labels = (i for i, name in enumerate(table.column_names) if header_key(name) == header_key(config.label))
-    found = {name for i in labels for name in factorise(table.column(i)).names.to_pylist()}
+    columns = (_column(table, name) for name in (config.label, config.event_date))
+    found = {name for column in columns if column is not None for name in factorise(column).names.to_pylist()}
     return bool(found - config.outcomes[2] - {MISSING})
 
 
-def _cross_fitted(encoder: TargetEncoder, columns: pa.Table, file: LoanFile) -> Floats:
+def _cross_fitted(encoder: TargetEncoder, columns: pd.DataFrame, file: LoanFile, held: int) -> Floats:
     """Rows with an outcome are encoded from the other folds, and open ones from all of those."""
     loans, labels = file.loans, file.loans.label.values
+    if len(labels) < held / 2:
+        raise InputError(
+            f"The file has {counted(len(labels), 'loan')} with outcomes, and the release has {held:,} of the bank's. "
+            "--training encodes the rows from each other, so give the whole book, and split it afterwards."
+        )
     weights = None if loans.goods_kept == 1 else loans.sampling.weights(labels)
     held_out = encoder.fit_transform(loans.columns, labels, weights).to_numpy().T
-    encoded = _values(encoder.transform(columns))
+    encoded: Floats = encoder.transform(columns).to_numpy(copy=True).T
     encoded[:, file.known] = held_out
     return encoded
-
-
-def _values(encoded: pa.Table) -> Floats:
-    return np.array([column.to_numpy() for column in encoded.columns])

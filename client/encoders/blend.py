@@ -72,6 +72,8 @@ class Smoothing:
     min_count: float
     offset: float = 0.0
     """Added last: to the log odds of a rate, or to a mean."""
+    neutral: bool = False
+    """Whether a missing value gets the base rate, whatever its loans did."""
 
     def pseudo_rows(self, others: Others) -> Tally:
         """What is believed of each category before its own rows are seen, as rows to add to them."""

@@ -1,42 +1,74 @@
 """One fitted column: its categories' encodings, and the ways to look them up."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from fedenc.client.encoders.blend import Others, Smoothing
 from fedenc.client.encoders.evidence import ColumnEvidence
 from fedenc.client.encoders.likelihood import fit_population, fit_strength
 from fedenc.common.arrays import Flags, Floats, Ints, gather, ratio
 from fedenc.common.statistics.tally import Tally, Target, tally
-from fedenc.common.tables.categories import TEXT, category_name, find
+from fedenc.common.tables.categories import MISSING, TEXT, category_name, find
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to fit one column."""
+
+    strength: float | None = None
+    """The pseudo-rows, or None to fit the smoothing."""
+    min_count: float = 0
+    width: int = 0
+    neutral: bool = False
+    evidence: ColumnEvidence | None = None
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The days in which a table's labels became known, and the release that it draws on."""
+
+    known_from: int | None = None
+    known_before: int | None = None
+    release: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class FittedColumn:
     names: pa.Array
     own: Tally
+    """As the rows count, after any allowance for vintages and sampling."""
+    recorded: Tally
     others: Others
     smoothing: Smoothing
     values: Floats
     width: int
     evidence: ColumnEvidence | None
+    origin: Origin
 
     @classmethod
     def of(
-        cls, names: pa.Array, own: Tally, smoothing: Smoothing, width: int, evidence: ColumnEvidence | None
+        cls, names: pa.Array, own: Tally, smoothing: Smoothing, recipe: Recipe, recorded: Tally, origin: Origin
     ) -> "FittedColumn":
-        others = others_on(names, evidence)
-        return cls(names, own, others, smoothing, smoothing.encode(own, others), width, evidence)
+        others = others_on(names, recipe.evidence)
+        values = _neutralised(smoothing.encode(own, others), names, smoothing)
+        return cls(names, own, recorded, others, smoothing, values, recipe.width, recipe.evidence, origin)
+
+    def over(self, names: pa.Array) -> "FittedColumn":
+        """The same encodings, listed for these names."""
+        at, recipe = find(names, self.names), Recipe(width=self.width, evidence=self.evidence)
+        return self.of(names, self.own.take(at), self.smoothing, recipe, self.recorded.take(at), self.origin)
 
     def lookup(self, names: pa.Array) -> Floats:
         """Each name's encoding: from own rows, else from the others' evidence, else the fallback."""
         at = find(names, self.names)
         values = gather(self.values, at, self.smoothing.fallback)
-        if self.evidence and (new := at < 0).any():
+        if self._asks and (new := at < 0).any():
             values[new] = self._encode_new(names.filter(new))
         return values
 
@@ -47,7 +79,7 @@ class FittedColumn:
             name = category_name(cell, self.width)
             value = self._by_name.get(name)
             if value is None:
-                value = self._encode_new(pa.array([name], TEXT))[0] if self.evidence else self.smoothing.fallback
+                value = self._encode_new(pa.array([name], TEXT))[0] if self._asks else self.smoothing.fallback
             values.append(value)
         return values
 
@@ -55,6 +87,14 @@ class FittedColumn:
         """For each name, whether the bank has rows of it, and whether other banks have evidence on it."""
         own = self.own.take(find(names, self.names)).count > 0
         return own, others_on(names, self.evidence).weight > 0
+
+    def source_of(self, names: pa.Array) -> NDArray[np.str_]:
+        """What each name's encoding comes from, as in an `Explanation`."""
+        own = self.smoothing.counted(self.own.take(find(names, self.names))).count > 0
+        found = own + 2 * (others_on(names, self.evidence).weight > 0)
+        return np.array(["prior", "own", "others", "joint", "neutral"])[
+            np.where(_blank(names, self.smoothing), 4, found)
+        ]
 
     def cross_fit(self, codes: Ints, target: Target, folds: Ints, level: bool) -> tuple[Floats, Ints]:
         """Encodings without each fold's rows in turn, and each row's position among them.
@@ -70,47 +110,29 @@ class FittedColumn:
         counted = self.smoothing.counted(rest)
         if level:
             counted = _at_base_rate(counted, rest, target)
-        return self.smoothing.blend(counted, self.others).ravel(), at
+        return _neutralised(self.smoothing.blend(counted, self.others), self.names, self.smoothing).ravel(), at
 
     def _encode_new(self, names: pa.Array) -> Floats:
         nothing = np.zeros(len(names))
-        return self.smoothing.encode(Tally(nothing, nothing), others_on(names, self.evidence))
+        values = self.smoothing.encode(Tally(nothing, nothing), others_on(names, self.evidence))
+        return _neutralised(values, names, self.smoothing)
+
+    @property
+    def _asks(self) -> bool:
+        """Whether a name that the bank lacks can get anything but the fallback."""
+        return self.evidence is not None or self.smoothing.neutral
 
     @cached_property
     def _by_name(self) -> dict[str, float]:
         return dict(zip(self.names.to_pylist(), self.values.tolist(), strict=True))
 
 
-def fit_column(
-    names: pa.Array,
-    own: Tally,
-    target: Target,
-    *,
-    strength: float | None,
-    min_count: float,
-    width: int,
-    evidence: ColumnEvidence | None,
-) -> FittedColumn:
-    """Fit the smoothing, unless `strength` fixes it, and encode the categories."""
-    if target.binary:
-        smoothing = fit_smoothing(names, own, target.base, evidence, strength, min_count)
-    elif strength is None:
-        smoothing = Smoothing(target.base, False, None, fit_strength(own, target), min_count)
-        smoothing = smoothing.calibrated(own, Others.none(len(names)))
-    else:
-        smoothing = Smoothing(target.base, False, None, strength, min_count)
-    return FittedColumn.of(names, own, smoothing, width, evidence)
-
-
-def fit_smoothing(
-    names: pa.Array,
-    own: Tally,
-    base: float,
-    evidence: ColumnEvidence | None,
-    strength: float | None = None,
-    min_count: float = 0,
-) -> Smoothing:
-    """For a binary label, from the tally alone."""
+def fit_smoothing(names: pa.Array, own: Tally, base: float, recipe: Recipe, amounts: Target | None = None) -> Smoothing:
+    """From the tally alone for a binary label. A continuous target needs its `amounts` too."""
+    smoothing, evidence = Smoothing(base, amounts is None, None, recipe.strength, recipe.min_count), recipe.evidence
+    smoothing = replace(smoothing, neutral=recipe.neutral)
+    counts = ~_blank(names, smoothing)
+    own = Tally(own.count * counts, own.total * counts)
     others, everywhere = Others.none(len(names)), (own, Others.none(len(names)))
     if evidence:
         at = evidence.locate(names)
@@ -119,9 +141,20 @@ def fit_smoothing(
         unheld = np.delete(np.arange(len(evidence.tokens)), at[at >= 0])
         own_at = np.concatenate([np.arange(len(names)), np.full(len(unheld), -1)])
         everywhere = (own.take(own_at), evidence.others.take(np.concatenate([at, unheld])))
-    population = fit_population(*everywhere, base) if strength is None or evidence else None
-    smoothing = Smoothing(base, True, population, strength, min_count)
-    return smoothing.calibrated(own, others) if strength is None else smoothing
+    if amounts is None and (recipe.strength is None or evidence):
+        smoothing = replace(smoothing, population=fit_population(*everywhere, base))
+    elif amounts and recipe.strength is None:
+        smoothing = replace(smoothing, strength=fit_strength(own, amounts))
+    return smoothing.calibrated(own, others) if recipe.strength is None else smoothing
+
+
+def _blank(names: pa.Array, smoothing: Smoothing) -> Flags:
+    """Where a name is the missing one and is to be neutral."""
+    return np.asarray(pc.equal(names, MISSING)) if smoothing.neutral else np.zeros(len(names), bool)
+
+
+def _neutralised(values: Floats, names: pa.Array, smoothing: Smoothing) -> Floats:
+    return np.where(_blank(names, smoothing), smoothing.base, values) if smoothing.neutral else values
 
 
 def others_on(names: pa.Array, evidence: ColumnEvidence | None) -> Others:

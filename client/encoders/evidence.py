@@ -26,6 +26,8 @@ class ColumnEvidence:
     held_names: pa.Array
     """The bank's own categories at the time, and their positions in `tokens`, to spare hashing them again."""
     held_at: Ints
+    neutral: bool = False
+    """Whether the plan sets missing values to neutral."""
 
     def locate(self, names: pa.Array) -> Ints:
         """Each name's position among the released categories, or -1."""
@@ -45,6 +47,7 @@ class Evidence:
     """
 
     columns: Mapping[str, ColumnEvidence]
+    release: str | None = None
 
     def check_fits(self, names: Sequence[str], widths: Mapping[str, int]) -> None:
         """Refuse columns that would silently go without their evidence."""
@@ -67,3 +70,24 @@ class Evidence:
 
     def __repr__(self) -> str:
         return f"Evidence({', '.join(f'{name}: {len(column.tokens)}' for name, column in self.columns.items())})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DatedEvidence:
+    """Each release's evidence, by the first day on which all its labels were in the past."""
+
+    by_day: Mapping[int, Evidence]
+
+    def before(self, day: int) -> Evidence | None:
+        """The latest that may be used on `day`."""
+        return self.by_day.get(max((start for start in self.by_day if start <= day), default=day))
+
+    @property
+    def latest(self) -> Evidence:
+        return self.by_day[max(self.by_day)]
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        return f"DatedEvidence({len(self.by_day)} releases)"

@@ -26,6 +26,8 @@ _MOST_CELLS = 1500
 
 def fit_population(own: Tally, others: Others, base: float) -> Population:
     """The population under which the others' effects (normal) and own rows (beta-binomial) are likeliest."""
+    if not len(own.count):
+        return _population(_PRIOR_MEAN / _UNITS)
     (count, total, effect, weight), times = _representatives(own, others, base)
     arguments = (Tally(count, total), Others(effect, weight), times, base)
     bounds = [(-10.0, 10.0), *[_LOG_BOUNDS] * 3]

@@ -40,14 +40,13 @@ def column_table(column: FittedColumn, limits: tuple[Floats, Floats], log_odds: 
     }
     if log_odds:
         numbers = {name: log_odds_ratio(rates, smoothing.base) for name, rates in numbers.items()}
-    own = smoothing.counted(column.own).count > 0
     table = pd.DataFrame(
         {
             "category": column.names.to_pandas(),
             **numbers,
-            "rows": column.own.count,
-            "defaults" if smoothing.binary else "total": column.own.total,
-            "source": np.array(["prior", "own", "others", "joint"])[own + 2 * (column.others.weight > 0)],
+            "rows": column.recorded.count,
+            "defaults" if smoothing.binary else "total": column.recorded.total,
+            "source": column.source_of(column.names),
         }
     )
     return table.sort_values(["rows", "category"], ascending=[False, True])

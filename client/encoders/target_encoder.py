@@ -1,21 +1,26 @@
 """The scikit-learn transformer for local and joint target encoding."""
 
-from collections.abc import Iterable, Mapping
-from numbers import Integral, Real
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
 
-from fedenc.client.encoders.column import FittedColumn, fit_column
-from fedenc.client.encoders.evidence import Evidence
+from fedenc.client.encoders.arithmetic import explain_rows
+from fedenc.client.encoders.base import Encoder, Rules, at_least
+from fedenc.client.encoders.column import FittedColumn, Origin, Recipe, fit_smoothing
+from fedenc.client.encoders.evidence import DatedEvidence, Evidence
+from fedenc.client.encoders.explanation import Explanation
 from fedenc.client.encoders.folds import MOST_FOLDS, assign_folds
+from fedenc.client.encoders.history import Clock, History, Rows
 from fedenc.client.encoders.table import binary_limits, column_table, continuous_limits
+from fedenc.client.encoders.timeline import FittedTimeline, StoredTimeline, Tables, Timeline, encode_rows, in_force
 from fedenc.common.arrays import Floats, map_columns
 from fedenc.common.errors import InputError, about
 from fedenc.common.statistics.effects import log_odds_ratio
+from fedenc.common.statistics.periods import MONTHS, NEVER
 from fedenc.common.statistics.tally import Target, tally
 from fedenc.common.tables.categories import factorise_spellings
 from fedenc.common.tables.frames import Frame, stacked
@@ -24,7 +29,7 @@ from fedenc.common.tables.targets import TargetType, read_target
 _FEW_ROWS = 100
 
 
-class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class TargetEncoder(Encoder):
     """Replace each category by its smoothed default rate, or by its smoothed mean of a continuous target.
 
     Missing values are one category, encoded like any other. A category that neither this bank nor
@@ -32,6 +37,10 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
     comes back as a data frame with the same index, and columns that were not fitted are left out.
 
     Use `fit_transform` on training rows: `fit(X, y).transform(X)` puts each row's own label into its encoding.
+
+    With `time_column`, each row is encoded from the labels that were known when its period began, by
+    `fit_transform` and `transform` alike, and categories are measured against their loans' own vintages.
+    The attributes, `table` and `coverage` then describe the table of all the labels.
 
     Parameters
     ----------
@@ -53,6 +62,12 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
         labels, so a joint encoder can be refitted and cross-validated like a local one.
     random_state : int, RandomState or None, default=0
         Seeds the folds, and the resampling in `table`.
+    missing, time_column, label_delay_days, outcome_column, initial_rate, date_format
+        As for `CreditTargetEncoder`.
+    window_days : int, optional
+        Makes the window a rolling one. Without it, the window expands.
+    refresh : {"daily", "monthly", "quarterly", "yearly"}, default="monthly"
+        The periods, each of which has one table.
 
     Attributes
     ----------
@@ -87,8 +102,16 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
         target_type: TargetType = "auto",
         cv: Any = 5,
         widths: Mapping[str, int] | None = None,
-        evidence: Evidence | None = None,
+        evidence: Evidence | DatedEvidence | None = None,
         random_state: int | np.random.RandomState | None = 0,
+        missing: Literal["category", "neutral"] | Sequence[str] = "category",
+        time_column: str | int | None = None,
+        label_delay_days: int | None = None,
+        outcome_column: str | int | None = None,
+        window_days: int | None = None,
+        refresh: Literal["daily", "monthly", "quarterly", "yearly"] = "monthly",
+        initial_rate: float = 0.05,
+        date_format: str | None = None,
     ) -> None:
         self.smooth = smooth
         self.min_count = min_count
@@ -98,6 +121,14 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
         self.widths = widths
         self.evidence = evidence
         self.random_state = random_state
+        self.missing = missing
+        self.time_column = time_column
+        self.label_delay_days = label_delay_days
+        self.outcome_column = outcome_column
+        self.window_days = window_days
+        self.refresh = refresh
+        self.initial_rate = initial_rate
+        self.date_format = date_format
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to these rows alone. `X` and `y` are paired by position; a weight of 2 counts as two rows.
@@ -107,18 +138,33 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
         self._fit(Frame.of(X), y, sample_weight, groups=None, cross_fit=False)
         return self
 
+    @available_if(lambda self: self.time_column is not None)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: Any) -> Self:
+        """Add dated rows to the history. Give each loan's label once."""
+        if not isinstance(timeline := getattr(self, "timeline_", None), FittedTimeline):
+            return self.fit(X, y)
+        history = timeline.history
+        more, _, _ = History.read(Frame.of(X), y, self.target_type_, self.clock_, history.widths)  # type: ignore[arg-type]
+        self._keep_timeline(timeline.extended(more))
+        return self
+
     def fit_transform(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Any:
         """Fit, and encode each row from the other folds' rows, so that its own label stays out.
 
         Rows with the same value in `groups`, such as a borrower's loans, share a fold.
         """
         frame = Frame.of(X)
-        return frame.like(self._fit(frame, y, sample_weight, groups, cross_fit=True), range(len(frame.names)))
+        return frame.like(self._fit(frame, y, sample_weight, groups, cross_fit=True), self._encoded_at)
 
     def transform(self, X: Any) -> Any:
         """Encode new rows."""
         frame, at = self._select(X)
         columns = list(self.columns_.values())
+        if self.timeline_:
+            rows = self.read_rows(frame)
+            if isinstance(self.timeline_, FittedTimeline):
+                self._warn_if_stale(self.timeline_.history, self.timeline_.as_of(rows.days))
+            return frame.like(self.encode_rows(rows), at)
         if frame.rows <= _FEW_ROWS:
             rates = [column.lookup_few(cells) for column, cells in zip(columns, frame.cells(at), strict=True)]
             return frame.like(self._scaled(np.array(rates)), at)
@@ -132,6 +178,19 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
         map_columns(encode, range(len(at)), frame.rows)
         return frame.like(out, at)
 
+    def explain(self, X: Any) -> list[dict[str, Explanation]]:
+        """For each row, how each value that `transform` gives it came about."""
+        return self.explain_rows(self.read_rows(X), list(self.columns_))
+
+    def explain_rows(self, rows: Rows, columns: Sequence[str]) -> list[dict[str, Explanation]]:
+        tables = in_force(self.timeline_ or StoredTimeline({0: self.columns_}), rows.days)
+        wanted = {name: i for i, name in enumerate(self.columns_) if name in columns}
+        return explain_rows(rows, wanted, tables, self.output == "log_odds", self._initial, bool(self.timeline_))
+
+    def encode_rows(self, rows: Rows) -> Floats:
+        timeline = self.timeline_ or StoredTimeline({0: self.columns_})
+        return encode_rows(timeline, rows, list(self.columns_), self.output == "log_odds", self._initial)
+
     def table(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> pd.DataFrame:
         """Each fitted category's value, bootstrap interval, rows and defaults.
 
@@ -141,6 +200,8 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
         self._require_fitted()
         if self.target_type_ == "binary":
             limits = [binary_limits(column) for column in self.columns_.values()]
+        elif self.timeline_:
+            raise InputError("a dated continuous target has no table of intervals. Use explain, or fit without dates.")
         elif X is None or y is None:
             raise InputError("a continuous target's intervals come from resampling its rows. Call table(X, y).")
         else:
@@ -167,105 +228,129 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
             counts[name] = [frame.rows, times[own].sum(), times[others].sum(), times[~own & ~others].sum()]
         return pd.DataFrame.from_dict(counts, orient="index", columns=["rows", "own", "others", "unseen"])
 
-    def with_columns(self, columns: dict[str, FittedColumn]) -> Self:
+    def with_columns(self, columns: Tables) -> Self:
         """Take columns that are fitted already, such as a stored release's."""
-        smoothing = next(iter(columns.values())).smoothing
-        self.columns_, self._labelled = columns, True
-        self.base_rate_ = smoothing.base
-        self.fallback_ = {name: float(self._scaled(np.array(c.smoothing.fallback))) for name, c in columns.items()}
-        self.target_type_ = "binary" if smoothing.binary else "continuous"
-        self.n_features_in_, self.feature_names_in_ = len(columns), np.array(list(columns), object)
+        self._keep(columns, None)
+        self._remember(list(columns), list(columns))
         return self
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        tags.input_tags.categorical = tags.input_tags.string = tags.input_tags.allow_nan = True
-        return tags
+    def with_timeline(self, timeline: StoredTimeline) -> Self:
+        """Take the tables that were in force at different times. The latest names the columns."""
+        self._keep(timeline.tables(max(timeline.by_day)), timeline)
+        self.clock_ = Clock(str(self.time_column), date_format=self.date_format)
+        self._remember([*self.columns_, self.clock_.time_column], list(self.columns_))
+        return self
 
     def _fit(self, frame: Frame, y: Any, weights: Any, groups: Any, cross_fit: bool) -> Floats:
-        self._check_settings(frame)
-        target = _target(frame, y, "binary" if self.evidence else self.target_type, weights)
-        if self.output == "log_odds" and not target.binary:
-            raise InputError("output='log_odds' needs a binary target. Use output='rate'.")
+        self._check(frame, y)
+        kind: TargetType = "binary" if self.evidence else self.target_type
+        if self.time_column is not None:
+            return self._fit_dated(frame, y, kind, weights, cross_fit)
+        target, recipes = _target(frame, y, kind, weights), self._recipes(frame.names)
+        self._require_scale(target.binary)
         folds = assign_folds(self.cv, target.values, groups, self._rng()) if cross_fit else None
         out = np.empty((len(frame.names), frame.rows if cross_fit else 0))
+        origin = Origin(release=self.evidence.release if isinstance(self.evidence, Evidence) else None)
 
         def fit(i: int) -> FittedColumn:
-            name = frame.names[i]
-            evidence = self.evidence.columns.get(name) if self.evidence else None
-            width = evidence.width if evidence else (self.widths or {}).get(name, 0)
-            rows = frame.factorise(i, width)
-            column = fit_column(
-                rows.names,
-                tally(rows.codes, len(rows.names), target),
-                target,
-                strength=None if self.smooth == "auto" else float(self.smooth),
-                min_count=self.min_count,
-                width=width,
-                evidence=evidence,
-            )
+            recipe = recipes[frame.names[i]]
+            rows = frame.factorise(i, recipe.width, keep=False)
+            own = tally(rows.codes, len(rows.names), target)
+            smoothing = fit_smoothing(rows.names, own, target.base, recipe, None if target.binary else target)
+            column = FittedColumn.of(rows.names, own, smoothing, recipe, own, origin)
             if folds is not None:
                 rates, at = column.cross_fit(rows.codes, target, folds, level=self.smooth == "auto")
                 self._scaled(rates, target.base).take(at, out=out[i], mode="clip")
             return column
 
-        columns = map_columns(fit, range(len(frame.names)), frame.rows)
-        self.with_columns(dict(zip(frame.names, columns, strict=True)))
-        self._labelled = frame.labelled
-        if not frame.named:
-            del self.feature_names_in_
+        self._keep(dict(zip(frame.names, map_columns(fit, range(len(frame.names)), frame.rows), strict=True)), None)
+        self._remember(frame.names, frame.names, frame)
         return out
 
-    def _check_settings(self, frame: Frame) -> None:
-        widths = self.widths or {}
-        rules = {
-            "smooth": (self.smooth == "auto" or _at_least(self.smooth, 0), "'auto' or a number from 0"),
-            "min_count": (_at_least(self.min_count, 0), "a number from 0"),
+    def _fit_dated(self, frame: Frame, y: Any, kind: TargetType, weights: Any, encode: bool) -> Floats:
+        if weights is not None:
+            raise InputError("sample_weight cannot be used with time_column. Leave one out.")
+        self.clock_, encoded = self._read_clock(frame)
+        recipes = self._recipes(encoded)
+        history, rows, order = History.read(
+            frame, y, kind, self.clock_, {name: recipes[name].width for name in encoded}
+        )
+        if not len(history.known):
+            raise InputError("y has no label at all. Give loans whose outcome is known.")
+        self._require_scale(history.binary)
+        evidence = self.evidence if isinstance(self.evidence, DatedEvidence) else None
+        self._keep_timeline(FittedTimeline(history, self.window_days, self.refresh, recipes, evidence))
+        self._remember(frame.names, encoded, frame)
+        out = np.empty((len(encoded), frame.rows if encode else 0))
+        if encode:
+            out[:, order] = self.encode_rows(rows)
+        return out
+
+    def _keep_timeline(self, timeline: FittedTimeline) -> None:
+        last_release = max(timeline.evidence.by_day) if timeline.evidence and not timeline.window else -NEVER
+        self._keep(timeline.tables(max(int(timeline.history.known[-1]) + 1, last_release)), timeline)
+
+    def _keep(self, columns: Tables, timeline: Timeline | None) -> None:
+        smoothing = next(iter(columns.values())).smoothing
+        self.columns_, self.timeline_, self.base_rate_ = dict(columns), timeline, smoothing.base
+        self.fallback_ = {name: float(self._scaled(np.array(c.smoothing.fallback))) for name, c in columns.items()}
+        self.target_type_ = "binary" if smoothing.binary else "continuous"
+
+    def _widths(self) -> list[int]:
+        return [column.width for column in self.columns_.values()]
+
+    @property
+    def _initial(self) -> float:
+        """On the output's scale, where the initial rate is the base rate."""
+        return 0 * self.initial_rate if self.output == "log_odds" else self.initial_rate
+
+    def _recipes(self, names: list[str]) -> dict[str, Recipe]:
+        evidence = self.evidence.latest if isinstance(self.evidence, DatedEvidence) else self.evidence
+        widths, strength = self.widths or {}, None if self.smooth == "auto" else float(self.smooth)
+        if evidence:
+            evidence.check_fits(names, widths)
+        recipes = {}
+        for name in names:
+            known = evidence.columns.get(name) if evidence else None
+            width, neutral = (known.width, known.neutral) if known else (widths.get(name, 0), False)
+            recipes[name] = Recipe(strength, self.min_count, width, neutral or self._is_neutral(name), known)
+        return recipes
+
+    def _rules(self) -> Rules:
+        dated = self.time_column is not None
+        return {
+            "smooth": (self.smooth == "auto" or at_least(self.smooth, 0), "'auto' or a number from 0"),
+            "min_count": (at_least(self.min_count, 0), "a number from 0"),
             "output": (self.output in ("rate", "log_odds"), "'rate' or 'log_odds'"),
             "target_type": (self.target_type in ("auto", "binary", "continuous"), "'auto', 'binary' or 'continuous'"),
             "cv": (
-                _at_least(self.cv, 2) and self.cv <= MOST_FOLDS
+                at_least(self.cv, 2) and self.cv <= MOST_FOLDS
                 if isinstance(self.cv, Integral)
                 else hasattr(self.cv, "split") or isinstance(self.cv, Iterable),
                 f"from 2 to {MOST_FOLDS} folds, or a splitter",
             ),
-            "widths": (
-                isinstance(widths, Mapping)
-                and all(name in frame.names and isinstance(width, Integral) for name, width in widths.items()),
-                "a dict from names of X's columns to whole numbers",
+            "refresh": (self.refresh in ("daily", *MONTHS), "'daily', 'monthly', 'quarterly' or 'yearly'"),
+            "evidence": (
+                self.evidence is None or isinstance(self.evidence, DatedEvidence if dated else Evidence),
+                f"None, or the `evidence` of a joint encoder {'with' if dated else 'without'} a time_column",
             ),
-            "evidence": (isinstance(self.evidence, Evidence | None), "None, or a joint encoder's `evidence`"),
+            **{
+                name: (getattr(self, name) is None, "None without a time_column")
+                for name in ("label_delay_days", "outcome_column", "window_days")
+                if not dated
+            },
         }
-        for name, (sound, allowed) in rules.items():
-            if not sound:
-                raise InputError(f"{name} is {getattr(self, name)!r}. It must be {allowed}.")
+
+    def _check(self, frame: Frame, y: Any) -> None:
+        super()._check(frame, y)
         if self.output == "log_odds" and self.smooth == 0:
             raise InputError("smooth=0 gives rates of 0 and 1, whose log odds are infinite. Use smooth above 0.")
-        if not frame.names:
-            raise InputError(f"X has 0 feature(s) (shape=({frame.rows}, 0)) while a minimum of 1 is required.")
-        frame.locate(frame.names)
-        if self.evidence:
-            if self.target_type == "continuous":
-                raise InputError("evidence is about a binary label. Leave it out for a continuous target.")
-            self.evidence.check_fits(frame.names, widths)
+        if self.evidence and self.target_type == "continuous":
+            raise InputError("evidence is about a binary label. Leave it out for a continuous target.")
 
-    def _select(self, X: Any) -> tuple[Frame, list[int]]:
-        """`X`, and the position in it of each fitted column."""
-        self._require_fitted()
-        frame = Frame.of(X)
-        if frame.labelled and self._labelled:
-            return frame, frame.locate(list(self.columns_))
-        if len(frame.names) != self.n_features_in_:
-            raise InputError(
-                f"X has {len(frame.names)} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input. Pass the columns that were fitted."
-            )
-        return frame, list(range(self.n_features_in_))
-
-    def _require_fitted(self) -> None:
-        if not hasattr(self, "columns_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or fit_transform first.")
+    def _require_scale(self, binary: bool) -> None:
+        if self.output == "log_odds" and not binary:
+            raise InputError("output='log_odds' needs a binary target. Use output='rate'.")
 
     def _scaled(self, rates: Floats, base: float | None = None) -> Floats:
         return log_odds_ratio(rates, base or self.base_rate_) if self.output == "log_odds" else rates
@@ -276,14 +361,8 @@ class TargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
 
 
 def _target(frame: Frame, y: Any, kind: TargetType, weights: Any) -> Target:
-    if y is None:
-        raise InputError("TargetEncoder requires y to be passed, but the target y is None.")
     with about("y"):
         target = read_target(y, kind, weights)
     if len(target.values) != frame.rows:
         raise InputError(f"X has {frame.rows:,} rows but y has {len(target.values):,}. Give one target per row.")
     return target
-
-
-def _at_least(value: object, least: float) -> bool:
-    return isinstance(value, Real) and least <= float(value) < np.inf

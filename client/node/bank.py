@@ -40,8 +40,8 @@ class Bank(Protocol):
 
     def identity(self, plan: Plan) -> Identity: ...
 
-    def book(self, plan: Plan) -> Book:
-        """Its loans as they are now."""
+    def book(self, plan: Plan, period: date) -> Book:
+        """Its loans as they are now or, if the plan is dated, as they were known when the period began."""
 
     def labelling(self) -> Labelling:
         """As it is now, without reading the loans."""

@@ -20,8 +20,13 @@ class Selection:
     """Each token's position in the book's column, or -1."""
 
     @property
+    def rows(self) -> Floats:
+        return np.concatenate([gather(self.book.columns[column].tally.count, at) for column, at in self.at.items()])
+
+    @property
     def tally(self) -> Tally:
-        tallies = [self.book.columns[column].tally.take(at) for column, at in self.at.items()]
+        """As the cells count."""
+        tallies = [self.book.columns[column].counted(self.book.sampling).take(at) for column, at in self.at.items()]
         return Tally(np.concatenate([t.count for t in tallies]), np.concatenate([t.total for t in tallies]))
 
     @property

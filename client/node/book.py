@@ -1,7 +1,9 @@
-"""A bank's loan book, reduced to tallies. The node sees nothing finer."""
+"""A bank's loan book, reduced to tallies. The node sees no single label."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import date
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +13,15 @@ from fedenc.common.arrays import Ints, Tokens, map_columns
 from fedenc.common.errors import InputError, about
 from fedenc.common.protocol.messages import MOST_CATEGORIES
 from fedenc.common.protocol.plan import Settings
+from fedenc.common.statistics import vintages
+from fedenc.common.statistics.periods import NEVER, day_of, month_of
 from fedenc.common.statistics.sampling import Sampling
 from fedenc.common.statistics.tally import Tally, Target, tally
 from fedenc.common.tables.categories import MISSING, TEXT
 from fedenc.common.tables.frames import Frame
 from fedenc.common.tables.targets import read_target, require_apart
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,25 @@ class Cells:
     tally: Tally
     members: Tokens
     """Per cell, 64 bits, of which each loan flips the one that its ID picks. Zero if loans have no ID."""
+    exposure: Tally | None = field(default=None, kw_only=True)
+    """What the loans' vintages lead one to expect, if the plan is dated."""
+
+    def counted(self, sampling: Sampling) -> Tally:
+        """The tally, with vintages and down-sampling taken out."""
+        return sampling.restore(vintages.at_base_rate(self.tally, self.exposure, sampling.sample_rate))
+
+
+@dataclass(frozen=True)
+class Vintages:
+    """Each vintage's rows and defaults, and which cells its loans are in. It is never stored."""
+
+    totals: Tally
+    of_loans: Ints
+    cells: dict[str, Ints]
+    """Per column, each loan's cell. One that is in none comes after the last."""
+
+    def exposure(self, column: str, size: int, loan: Tally) -> Tally:
+        return vintages.exposure_of(self.cells[column], size + 1, self.of_loans, loan).take(np.arange(size))
 
 
 @dataclass(frozen=True)
@@ -53,6 +78,9 @@ class Book:
     labelling: Labelling = field(default_factory=Labelling)
     own_names: dict[str, str] = field(default_factory=dict)
     """What the bank calls the plan's columns."""
+    date_column: str | None = None
+    date_format: str | None = None
+    vintages: Vintages | None = None
 
     @property
     def rows(self) -> int:
@@ -67,8 +95,11 @@ class Book:
         return self.sampling.base
 
     def restored(self, column: str) -> Tally:
-        """The column's tally, with any down-sampling undone."""
-        return self.sampling.restore(self.columns[column].tally)
+        """The column's tally as it counts."""
+        return vintages.in_range(self.columns[column].counted(self.sampling))
+
+    def under_own_names(self, columns: Mapping[str, T]) -> dict[str, T]:
+        return {self.own_names.get(name, name): column for name, column in columns.items()}
 
 
 @dataclass(frozen=True)
@@ -80,6 +111,9 @@ class Loans:
     label: Target
     hashed_ids: Tokens | None = None
     goods_kept: float = 1.0
+    days: Ints | None = None
+    known: Ints | None = None
+    """When each label was known, if the plan is dated."""
 
     @classmethod
     def of(cls, table: Any, target: str, settings: Settings) -> "Loans":
@@ -96,24 +130,50 @@ class Loans:
         return Sampling(self.goods_kept, self.label.base)
 
 
-def tally_book(loans: Loans, settings: Settings) -> Book:
-    bits = None if loans.hashed_ids is None else np.uint64(1) << (loans.hashed_ids >> np.uint64(58))
+def tally_book(loans: Loans, settings: Settings, period: date | None = None) -> Book:
+    """If the loans are dated, only those whose labels became known in the window before `period`."""
+    rows: Ints | slice = slice(None)
+    label = loans.label
+    if loans.known is not None and period:
+        start = day_of(period) - settings.window_days if settings.window_days else -NEVER
+        rows = np.flatnonzero((start <= loans.known) & (loans.known < day_of(period)))
+        label = Target.of(label.values[rows], binary=True)
+    bits = None if loans.hashed_ids is None else np.uint64(1) << (loans.hashed_ids[rows] >> np.uint64(58))
 
     def cells(names: pa.Array, codes: Ints) -> Cells:
-        counted, members = tally(codes, len(names), loans.label), np.zeros(len(names), np.uint64)
+        members = np.zeros(len(names), np.uint64)
         if bits is not None:
             np.bitwise_xor.at(members, codes, bits)
-        order = pc.sort_indices(names).to_numpy().astype(np.intp)
-        order = order[counted.count[order] > 0]
-        return Cells(names.take(order), counted.take(order), members[order])
+        return Cells(names, tally(codes, len(names), label), members)
 
-    def column(position: int) -> Cells:
+    def column(position: int) -> tuple[Cells, Ints]:
         name = settings.columns[position]
-        rows = loans.columns.factorise(position, settings.widths.get(name, 0))
-        if len(rows.names) > MOST_CATEGORIES:
+        found = loans.columns.factorise(position, settings.widths.get(name, 0))
+        if len(found.names) > MOST_CATEGORIES:
             raise InputError(f"column {name!r} has over {MOST_CATEGORIES:,} categories. Group them, or leave it out.")
-        return cells(rows.names, rows.codes)
+        every = cells(found.names, found.codes[rows])
+        held = every.tally.count > 0
+        if name in settings.neutral_missing:
+            held &= np.asarray(pc.not_equal(found.names, MISSING))
+        order = np.flatnonzero(held)[pc.sort_indices(found.names.filter(held)).to_numpy()]
+        place = np.full(len(held), len(order), np.int32)
+        place[order] = np.arange(len(order))
+        in_cell = place[found.codes[rows]] if loans.known is not None else place[:0]
+        return Cells(found.names.take(order), every.tally.take(order), every.members[order]), in_cell
 
-    columns = map_columns(column, range(len(settings.columns)), loans.columns.rows)
-    whole = cells(pa.array([MISSING], TEXT), np.zeros(loans.columns.rows, np.intp))
-    return Book(whole, dict(zip(settings.columns, columns, strict=True)), loans.sampling)
+    columns = dict(
+        zip(settings.columns, map_columns(column, range(len(settings.columns)), len(label.values)), strict=True)
+    )
+    whole = cells(pa.array([MISSING], TEXT), np.zeros(len(label.values), np.intp))
+    book = Book(whole, {name: held for name, (held, _) in columns.items()}, Sampling(loans.goods_kept, label.base))
+    if loans.known is None or loans.days is None:
+        return book
+    vintage, count = vintages.vintages_of(month_of(loans.days[rows]))
+    dated = Vintages(tally(vintage, count, label), vintage, {name: at for name, (_, at) in columns.items()})
+    return replace(book, columns=with_exposure(book.columns, dated, dated.totals, label.base), vintages=dated)
+
+
+def with_exposure(columns: Mapping[str, Cells], dated: Vintages, totals: Tally, base: float) -> dict[str, Cells]:
+    """From these `totals` of the vintages, which can be exact or noised."""
+    loan = vintages.per_loan(totals, base)
+    return {name: replace(c, exposure=dated.exposure(name, len(c.names), loan)) for name, c in columns.items()}

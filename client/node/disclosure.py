@@ -49,11 +49,16 @@ def latest(disclosures: Mapping[str, Disclosure]) -> Disclosure | None:
     return disclosures[max(disclosures)] if disclosures else None
 
 
-def draw(book: Book, plan: Plan, period: date, stream: Keystream, last: Disclosure | None) -> Disclosure:
+def draw(book: Book, plan: Plan, period: date, stream: Keystream, before: Mapping[str, Disclosure]) -> Disclosure:
     """The figures for a period that the bank has not answered yet."""
-    noised = add_noise(book, plan.epsilon, stream, _reusable(last, book, plan, stream) if last else None)
+    last = earlier = latest(before)
+    if last and plan.dated:
+        # A later period's figures hold labels that were not known in this one.
+        name = max((name for name in before if name[-7:] < f"{period:%Y-%m}"), key=lambda n: n[-7:], default=None)
+        earlier = last if name == last.name else before[name] if name else None
+    noised = add_noise(book, plan.epsilon, stream, _reusable(earlier, book, plan, stream) if earlier else None)
     number, spent = (last.number, last.spent) if last else (0, 0.0)
-    return Disclosure(number + 1, period, plan, book, noised, round(spent + noised.cost, 9))
+    return Disclosure(number + 1, period, plan, replace(book, vintages=None), noised, round(spent + noised.cost, 9))
 
 
 def _reusable(last: Disclosure, book: Book, plan: Plan, stream: Keystream) -> NoisedBook | None:

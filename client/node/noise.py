@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fedenc.client.node.book import Book, Cells
+from fedenc.client.node.book import Book, Cells, with_exposure
 from fedenc.common.arrays import Floats, Ints, gather
 from fedenc.common.protocol.keystream import Keystream
 from fedenc.common.statistics.sampling import Sampling
@@ -57,20 +57,22 @@ class NoisedBook:
     @property
     def cost(self) -> float:
         """The most epsilon that the new noise can have spent on one loan's label, which is in one cell per column."""
-        return self.epsilon * sum(cells.fresh > 0 for cells in (self.whole, *self.columns.values()))
+        drawn = [cells for cells in (self.whole, *self.columns.values()) if cells.fresh]
+        return self.epsilon * (len(drawn) + any(cells.exposure for cells in drawn))
 
 
 def add_noise(book: Book, epsilon: float, stream: Keystream, earlier: NoisedBook | None = None) -> NoisedBook:
     """Noise the book's defaults, reusing `earlier` figures for cells that have barely changed."""
-    return NoisedBook(
-        _noised(book.whole, epsilon, stream, earlier.whole if earlier else None),
-        {
-            name: _noised(cells, epsilon, stream, earlier.columns.get(name) if earlier else None)
-            for name, cells in book.columns.items()
-        },
-        epsilon,
-        book.sampling.goods_kept,
-    )
+    whole = _noised(book.whole, epsilon, stream, earlier.whole if earlier else None)
+    noised, exact = NoisedBook(whole, {}, epsilon, book.sampling.goods_kept), book.columns
+    if dated := book.vintages:
+        # A cell's exposure leaves the bank within its terms, so it must come from noised figures too.
+        totals = Tally(
+            dated.totals.count, dated.totals.total + geometric_noise(len(dated.totals.count), epsilon, stream)
+        )
+        exact = with_exposure(exact, dated, totals, noised.sampling.sample_rate)
+    before = earlier.columns if earlier else {}
+    return replace(noised, columns={name: _noised(c, epsilon, stream, before.get(name)) for name, c in exact.items()})
 
 
 def with_new_draws(book: NoisedBook, stream: Keystream) -> NoisedBook:
@@ -93,7 +95,7 @@ def _draws(size: int, stream: Keystream) -> Floats:
 def _noised(cells: Cells, epsilon: float, stream: Keystream, earlier: NoisedCells | None) -> NoisedCells:
     size = len(cells.names)
     noised = Tally(cells.tally.count, cells.tally.total + geometric_noise(size, epsilon, stream))
-    fresh = NoisedCells(cells.names, noised, cells.members, _draws(size, stream), size)
+    fresh = NoisedCells(cells.names, noised, cells.members, _draws(size, stream), size, exposure=cells.exposure)
     if earlier is None:
         return fresh
     kept = np.flatnonzero(_moved(earlier, fresh) < REFRESH_ROWS)
@@ -117,12 +119,16 @@ def _joined(kept: NoisedCells, from_kept: Ints, fresh: NoisedCells, from_fresh: 
     def both(one: NDArray[Any], other: NDArray[Any]) -> NDArray[Any]:
         return np.concatenate([one[from_kept], other[from_fresh]])
 
+    def tallies(one: Tally, other: Tally) -> Tally:
+        return Tally(both(one.count, other.count), both(one.total, other.total))
+
     # Cells that were noised before the bank named its loan ID start to count from here.
     members = kept.members if kept.members.any() else gather(fresh.members, find(kept.names, fresh.names))
     return NoisedCells(
         pa.concat_arrays([kept.names.take(from_kept), fresh.names.take(from_fresh)]),
-        Tally(both(kept.tally.count, fresh.tally.count), both(kept.tally.total, fresh.tally.total)),
+        tallies(kept.tally, fresh.tally),
         both(members, fresh.members) * fresh.members.any(),
         both(kept.draws, fresh.draws),
         len(from_fresh),
+        exposure=kept.exposure and fresh.exposure and tallies(kept.exposure, fresh.exposure),
     )

@@ -36,7 +36,7 @@ def vocabulary(blinded: BlindedBook) -> m.VocabularyReply:
 def census(request: m.CensusRequest, cells: Selection, plan: Plan, secrets: Secrets) -> m.CensusReply:
     book, masker, asked = cells.book, secrets.masker, request.digest()
     shared = Keystream(derive_key(secrets.blinding_key, "census", asked))
-    rows = share_of_surplus(cells.tally.count, plan.min_rows, len(plan.banks), shared)
+    rows = share_of_surplus(cells.rows, plan.min_rows, len(plan.banks), shared)
     return m.CensusReply(
         rows=masker.mask(rows, m.CENSUS_TYPE, "rows", asked),
         totals=masker.mask(np.array(totals(book)), m.TOTALS_TYPE, "totals", asked),

@@ -10,7 +10,7 @@ from fedenc.client.node import outbound
 from fedenc.client.node.bank import Bank
 from fedenc.client.node.blinding import BlindedBook
 from fedenc.client.node.book import Book
-from fedenc.client.node.disclosure import Contribution, Disclosure, answered, draw, latest
+from fedenc.client.node.disclosure import Contribution, Disclosure, answered, draw
 from fedenc.client.releases.received import Received
 from fedenc.common.arrays import positions
 from fedenc.common.protocol import messages as m
@@ -77,7 +77,7 @@ class Node:
         cells = blinded.select(m.unpack_tokens(intervals.tokens, len(plan.columns), m.MOST_CATEGORIES))
         if any((positions(cells.tokens[name], shared.tokens[name]) < 0).any() for name in plan.columns):
             raise Refusal(Reason.MALFORMED)
-        noised = book.sampling.restore(cells.tally)
+        noised = cells.tally
         votes = outbound.votes(noised, book.base)
 
         weights = _expect((yield outbound.intervals(intervals, votes, masker)), m.WeightsRequest, session)
@@ -134,8 +134,8 @@ def figures_for(bank: Bank, plan: Plan, period: date, book: Book | None = None) 
         if bank.labelling().corrects(stored.book.labelling):
             raise Refusal(Reason.CORRECTED)
         return stored
-    book = book or bank.book(plan)
-    drawn = draw(book, plan, period, bank.randomness(book, plan, period), latest(bank.disclosures))
+    book = book or bank.book(plan, period)
+    drawn = draw(book, plan, period, bank.randomness(book, plan, period), bank.disclosures)
     if drawn.noised.cost and drawn.spent > (cap := bank.epsilon_cap()):
         raise Refusal(
             Reason.CAP,

@@ -5,10 +5,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fedenc.client.encoders.column import FittedColumn, others_on
+from fedenc.client.encoders.column import others_on
 from fedenc.client.encoders.table import binary_limits, column_table
 from fedenc.client.releases.joint import JointTable
-from fedenc.common.tables.categories import MISSING, TEXT, factorise, find
+from fedenc.common.tables.categories import MISSING, TEXT, factorise
 from fedenc.common.tables.frames import stacked
 
 
@@ -25,11 +25,9 @@ def export_table(joint: JointTable, more: pd.DataFrame) -> tuple[pd.DataFrame, d
         offered = pa.concat_arrays([fitted.names[:0], *(names for names in (public, seen) if names is not None)])
         offered = offered.filter(others_on(offered, fitted.evidence).weight > 0)
         names = pc.unique(pa.concat_arrays([fitted.names, pa.array([MISSING], TEXT), offered]))
-        at = find(names, fitted.names)
-        whole = FittedColumn.of(names, fitted.own.take(at), fitted.smoothing, fitted.width, fitted.evidence)
-        sampled, table = book.columns[column].tally.take(at), column_table(whole, binary_limits(whole), log_odds=False)
-        table = table.assign(rows=pd.Series(sampled.count), defaults=pd.Series(sampled.total))
-        table.loc[table["source"] == "prior", ["lower", "upper"]] = np.nan
+        whole = fitted.over(names)
+        table = column_table(whole, binary_limits(whole), log_odds=False)
+        table.loc[table["source"].isin(["prior", "neutral"]), ["lower", "upper"]] = np.nan
         table.insert(0, "match", np.where(table["category"] == MISSING, "missing", "name"))
         other = {"match": "other", "value": fitted.smoothing.fallback, "rows": 0, "defaults": 0, "source": "prior"}
         tables[own] = pd.concat([table, pd.DataFrame([other])]).astype({"rows": np.int64, "defaults": np.int64})

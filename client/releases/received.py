@@ -28,10 +28,15 @@ class Received:
     def is_consistent(self) -> bool:
         """Whether the release can be a sum that holds the bank's terms."""
         release, plan = self.release, self.disclosure.plan
-        return (release.plan, tuple(release.columns)) == (plan.digest, plan.columns) and all(
-            np.array_equal(column.token, self.contribution.tokens[name])
-            and (column.weight >= self.terms[name][:, 0]).all()
-            for name, column in release.columns.items()
+        timely = release.as_of == release.period if plan.dated else release.as_of >= release.period
+        return (
+            timely
+            and (release.plan, tuple(release.columns)) == (plan.digest, plan.columns)
+            and all(
+                np.array_equal(column.token, self.contribution.tokens[name])
+                and (column.weight >= self.terms[name][:, 0]).all()
+                for name, column in release.columns.items()
+            )
         )
 
     @cached_property
@@ -51,5 +56,6 @@ class Received:
                 width=self.disclosure.plan.widths.get(name, 0),
                 held_names=names,
                 held_at=released_at,
+                neutral=name in self.disclosure.plan.neutral_missing,
             )
-        return Evidence(columns)
+        return Evidence(columns, self.release.name)

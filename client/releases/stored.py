@@ -1,12 +1,19 @@
 """Loading a release that a bank has stored."""
 
+import math
 import os
 import warnings
 from pathlib import Path
 
+from fedenc.client.encoders.column import FittedColumn
+from fedenc.client.encoders.evidence import DatedEvidence
 from fedenc.client.encoders.target_encoder import TargetEncoder
-from fedenc.client.releases.joint import JointTable
+from fedenc.client.encoders.timeline import StoredTimeline
+from fedenc.client.node.disclosure import Disclosure
+from fedenc.client.releases.joint import JointTable, evidence_of
 from fedenc.common.errors import InputError, WithdrawnRelease
+from fedenc.common.protocol.versions import redefined
+from fedenc.common.statistics.periods import day_of
 from fedenc.common.storage.shelf import ReleaseShelf, read_archive
 
 
@@ -35,3 +42,42 @@ def load_encoder(source: str | os.PathLike[str], release: str | None = None) -> 
 def withdrawal(shelf: ReleaseShelf[JointTable], name: str) -> str | None:
     reason = shelf.withdrawn().get(name)
     return None if reason is None else f"The operator withdrew release {name}: {reason!r}. Move to another one."
+
+
+def load_history(
+    folder: str | os.PathLike[str], release: str | None = None, date_format: str | None = None
+) -> TargetEncoder:
+    """A dated encoder, which gives each row the values of the latest release that precedes it.
+
+    It takes the releases that are not withdrawn, up to `release`. A row that none precedes gets NaN, and so does
+    one whose release defines the column otherwise than the last does.
+    """
+    shelf = release_shelf(Path(folder))
+    name = shelf.choose(release)
+    last = shelf[name].received.disclosure
+    if not last.plan.dated:
+        raise InputError(f"Release {name} does not go by dates. Its plan needs label_delay_days or bad_within_months.")
+    by_day = {}
+    for joint in (shelf[earlier] for earlier in [*(n for n in shelf.standing() if n[:7] < name[:7]), name]):
+        by_day[day_of(joint.received.release.period)] = last.book.under_own_names(_comparable(joint, last))
+    encoder = TargetEncoder(
+        evidence=DatedEvidence({day: evidence_of(columns) for day, columns in by_day.items()}),
+        time_column=last.book.date_column,
+        label_delay_days=None if last.plan.bad_within_months else last.plan.label_delay_days,
+        window_days=last.plan.window_days,
+        refresh=last.plan.calendar,
+        initial_rate=math.nan,
+        date_format=date_format or last.book.date_format,
+    )
+    return encoder.with_timeline(StoredTimeline(by_day))
+
+
+def _comparable(joint: JointTable, last: Disclosure) -> dict[str, FittedColumn]:
+    """The release's columns that mean what they do in the `last`."""
+    disclosure = joint.received.disclosure
+    stale = redefined(disclosure.plan, last.plan.model_copy(update={"epsilon": disclosure.plan.epsilon}))
+    # With no loans of its own yet, the bank had no base rate to put the others' effects on.
+    if stale is None or not (disclosure.book.rows or disclosure.period == last.period):
+        return {}
+    columns = joint.columns()
+    return {name: columns[name] for name in last.plan.columns if name not in stale}

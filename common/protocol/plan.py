@@ -6,14 +6,18 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
+import numpy as np
 from cryptography import x509
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from fedenc.common.arrays import Ints
 from fedenc.common.documents import Document
 from fedenc.common.errors import InputError, about, listed
 from fedenc.common.protocol.keystream import digest
+from fedenc.common.statistics.periods import MONTHS, Calendar, months_later
+from fedenc.common.statistics.windows import known_days
 from fedenc.common.tables.reading import read_toml
 
 MOST_BANKS = 255
@@ -27,8 +31,6 @@ TWO_BANKS = (
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Meaning = Annotated[str, Field(max_length=2000)]
 PublicKey = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
-
-_MONTHS = {"monthly": 1, "quarterly": 3, "yearly": 12}
 
 
 def _address(text: str) -> str:
@@ -79,32 +81,58 @@ class Settings(Document):
     public: tuple[Name, ...] = ()
     widths: dict[Name, Annotated[int, Field(ge=1, le=64)]] = {}  # noqa: RUF012
     definitions: dict[Name, Meaning] = {}  # noqa: RUF012
+    neutral_missing: tuple[Name, ...] = ()
     row_means: Meaning = "one loan"
     default_means: Meaning = "the loan defaulted"
     min_banks: int = Field(3, ge=2, le=MOST_BANKS)
     min_rows: int = Field(10, ge=10, le=500)
     epsilon: float = Field(2.0, ge=0.01, le=20)
-    calendar: Literal["monthly", "quarterly", "yearly"] = "monthly"
+    label_delay_days: int | None = Field(None, ge=0, le=36_500)
+    bad_within_months: int | None = Field(None, ge=1, le=600)
+    window_days: int | None = Field(None, ge=1, le=36_500)
+    calendar: Calendar = "monthly"
     starts: date = Field(date(2000, 1, 1), ge=date(1900, 1, 1), le=date(2999, 12, 31))
     ends: date | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         _once(self.columns, "column")
-        for setting in ("public", "widths", "definitions"):
+        for setting in ("public", "widths", "definitions", "neutral_missing"):
             if stray := [column for column in getattr(self, setting) if column not in self.columns]:
                 raise ValueError(f"{setting} names {listed(stray)}, which is not among the columns")
+        if self.window_days and not self.dated:
+            raise ValueError("window_days needs label_delay_days or bad_within_months: the delay has no safe default")
         if self.ends and self.ends < self.period_of(self.starts):
             raise ValueError(f"ends is {self.ends}, before the first period, {self.starts:%Y-%m}: make it later")
         return self
 
+    @property
+    def dated(self) -> bool:
+        """Whether a period's release holds only the labels that were known when it began."""
+        return self.label_delay_days is not None or self.bad_within_months is not None
+
+    @property
+    def most_epsilon(self) -> float:
+        """That a period can spend on one label: in each column, in the total and, if dated, in its vintage's."""
+        return self.epsilon * (len(self.columns) + 1 + self.dated)
+
+    def known_days(self, days: Ints, outcomes: Ints | None) -> Ints:
+        known = known_days(days, self.label_delay_days or 0, outcomes)
+        return np.maximum(known, months_later(days, self.bad_within_months)) if self.bad_within_months else known
+
+    def periods_until(self, day: date) -> list[date]:
+        periods = [self.period_of(self.starts)]
+        while periods[-1] <= min(day, self.ends or day):
+            periods.append(self.period_after(periods[-1]))
+        return periods[:-1]
+
     def period_of(self, day: date) -> date:
         """The first day of the period that holds `day`."""
-        months = _MONTHS[self.calendar]
+        months = MONTHS[self.calendar]
         return date(day.year, (day.month - 1) // months * months + 1, 1)
 
     def period_after(self, day: date) -> date:
-        return self.period_of(self.period_of(day) + timedelta(days=31 * _MONTHS[self.calendar]))
+        return self.period_of(self.period_of(day) + timedelta(days=31 * MONTHS[self.calendar]))
 
 
 class Plan(Settings):

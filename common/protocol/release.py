@@ -74,7 +74,7 @@ class Release:
     """The plan's digest."""
     period: date
     as_of: date
-    """No label in it was learned after this day."""
+    """The period's first day if the plan is dated, and otherwise the day it was made. No label in it is later."""
     session: bytes
     """Of the run that made it."""
     base_rate: float

@@ -8,6 +8,7 @@ from fedenc.common.errors import listed
 from fedenc.common.protocol.keystream import digest
 from fedenc.common.protocol.plan import Plan, Settings, fingerprint
 
+_OF_EVERY_FIGURE = ("row_means", "default_means", "epsilon", "label_delay_days", "bad_within_months", "window_days")
 _PER_COLUMN = ("widths", "definitions")
 
 
@@ -28,12 +29,13 @@ def in_force(plans: Sequence[Plan], day: date) -> Plan | None:
 
 def redefined(old: Settings, new: Settings) -> list[str] | None:
     """The columns whose earlier figures no longer hold under `new`, or None if no figure does."""
-    if any(getattr(old, key) != getattr(new, key) for key in ("row_means", "default_means", "epsilon")):
+    if any(getattr(old, key) != getattr(new, key) for key in _OF_EVERY_FIGURE):
         return None
     return [
         column
         for column in new.columns
         if column not in old.columns
+        or (column in old.neutral_missing) != (column in new.neutral_missing)
         or any(getattr(old, key).get(column) != getattr(new, key).get(column) for key in _PER_COLUMN)
     ]
 
@@ -57,10 +59,14 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
     for column in plan.columns:
         traits = ["PUBLIC: the server sees its released names" if column in plan.public else "names hidden"]
         traits += [f"width {plan.widths[column]}"] if column in plan.widths else []
+        traits += ["missing is neutral"] if column in plan.neutral_missing else []
         traits += [repr(plan.definitions[column])] if column in plan.definitions else []
         yield f"column {column!r}", ", ".join(traits)
     for key in Settings.model_fields:
-        if key not in ("columns", "public", *_PER_COLUMN) and (value := getattr(plan, key)) is not None:
+        if (
+            key not in ("columns", "public", "neutral_missing", *_PER_COLUMN)
+            and (value := getattr(plan, key)) is not None
+        ):
             yield key, listed([value]) if isinstance(value, str) else str(value)
     for bank in plan.banks:
         yield f"bank {bank.name!r}", f"keys {bank.fingerprint}"

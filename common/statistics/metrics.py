@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import xlog1py, xlogy
 
-from fedenc.common.arrays import Floats
+from fedenc.common.arrays import Floats, Ints
 from fedenc.common.statistics.tally import Tally
 
 
@@ -20,3 +20,15 @@ def auc_and_ks(predicted: Floats, actual: Tally) -> tuple[float, float]:
         return np.nan, np.nan
     bad, good = bad / bad.sum(), good / good.sum()
     return float((bad * (good.cumsum() - good / 2)).sum()), float(abs(good.cumsum() - bad.cumsum()).max())
+
+
+def auc_within(predicted: Floats, actual: Tally, groups: Ints) -> float:
+    """The AUC over pairs of rows from one group, such as a vintage."""
+    parts = [(predicted[rows], actual.take(rows)) for rows in (np.flatnonzero(groups == g) for g in np.unique(groups))]
+    pairs = np.array([cells.total.sum() * (cells.count - cells.total).sum() for _, cells in parts])
+    aucs = np.nan_to_num([auc_and_ks(*part)[0] for part in parts])
+    return float(pairs @ aucs / pairs.sum()) if pairs.any() else np.nan
+
+
+def row_by_row(labels: Floats) -> Tally:
+    return Tally(np.ones(len(labels)), labels)

@@ -24,7 +24,10 @@ class Target:
     """For unweighted labels, the rows that are 1: they are few, so counting them beats summing all."""
 
     @classmethod
-    def of(cls, values: Floats, binary: bool, weights: Floats | None = None) -> "Target":
+    def of(cls, values: Floats, binary: bool, weights: Floats | None = None, base: float | None = None) -> "Target":
+        """`base` stands in for the mean if there are no rows."""
+        if not len(values):
+            return cls(values, binary, None, values, 0.0, 0.5 if base is None else base, 0.0)
         weighted = values if weights is None else values * weights
         count = float(len(values) if weights is None else weights.sum())
         total = float(weighted.sum())

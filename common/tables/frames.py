@@ -50,12 +50,14 @@ class Frame:
                 raise InputError(f"more than one column is named {listed(repeated)}. Rename or drop one.")
         return [position[name] for name in wanted]
 
-    def factorise(self, position: int, width: int = 0) -> Factorised:
-        """A column's names and codes, worked out once however many steps need them."""
-        if (position, width) not in self._factorised:
+    def factorise(self, position: int, width: int = 0, keep: bool = True) -> Factorised:
+        """A column's names and codes, worked out once however many steps need them, if they are to `keep`."""
+        if (found := self._factorised.get((position, width))) is None:
             with about(f"column {self.names[position]!r}"):
-                self._factorised[position, width] = factorise(self.column(position), width)
-        return self._factorised[position, width]
+                found = factorise(self.column(position), width)
+            if keep:
+                self._factorised[position, width] = found
+        return found
 
     def column(self, position: int) -> Column:
         if isinstance(self._table, pd.DataFrame):

@@ -58,14 +58,18 @@ def read_table(path: Path, columns: Sequence[str], encoding: str = "utf-8") -> p
 def read_columns(path: Path, wanted: list[str], encoding: str) -> pd.DataFrame:
     """Like `read_table`, but under the file's own spelling of each header."""
     table, rows = _read(path, wanted, encoding, whole=False)
-    table = table.select(match_columns(wanted, table.column_names))
+    return as_frame(table.select(match_columns(wanted, table.column_names)), rows)
+
+
+def as_frame(table: pa.Table, rows: Ints) -> pd.DataFrame:
     frame: pd.DataFrame = table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
     return frame.set_axis(pd.Index(rows, name="row"))
 
 
-def read_whole(path: Path, required: Sequence[str], encoding: str) -> pa.Table:
-    """Every column, under its own header."""
-    return _read(path, list(required), encoding, whole=True)[0].replace_schema_metadata()
+def read_whole(path: Path, required: Sequence[str], encoding: str) -> tuple[pa.Table, Ints]:
+    """Every column, under its own header, and each row's number."""
+    table, rows = _read(path, list(required), encoding, whole=True)
+    return table.replace_schema_metadata(), rows
 
 
 def _read(path: Path, wanted: list[str], encoding: str, whole: bool) -> tuple[pa.Table, Ints]:

@@ -51,6 +51,15 @@ def read_target(values: Any, kind: TargetType = "auto", weights: Any = None) -> 
     return Target.of(numbers, binary, None if weights is None else _weights(weights, len(numbers)))
 
 
+def read_open_target(values: Any, kind: TargetType) -> tuple[Floats, bool]:
+    """Each row's target, or NaN where it is blank because its outcome is open, and whether it is binary."""
+    series = one_column(values)
+    labels, blank = _numbers(series)
+    if blank.all() and len(blank):
+        return labels, kind != "continuous"
+    return labels, read_target(series[~blank] if blank.any() else series, kind).binary
+
+
 def read_numbers(values: Any) -> Floats:
     """A column that must hold a finite number in every row."""
     series = one_column(values)

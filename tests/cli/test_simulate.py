@@ -157,3 +157,20 @@ def test_bad_options_get_one_message_and_no_output(refused, files, banks, tmp_pa
 def test_help_loads_none_of_the_heavy_libraries():
     code = "import sys, fedenc.cli.main; print(*{'numpy', 'pandas', 'flwr', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_a_time_column_gives_scores_out_of_time_with_verdicts_plots_and_tuning(fedenc, tmp_path, banks):
+    for name, loans in zip("abc", banks.values(), strict=False):
+        dated = loans.assign(date=loans["date"].dt.strftime("%d/%m/%Y"), trade=loans["trade"].replace("trade 1", "<b>"))
+        dated.to_csv(tmp_path / f"{name}.csv", index=False)
+    line = (
+        "simulate a.csv b.csv c.csv --target default --columns trade --time-column date --label-delay-days 30 --seed 0"
+    )
+    summary = json.loads(fedenc(f"{line} --json --out out").stdout)
+    scores = summary["overall"]["methods"]
+    assert scores["joint"]["vintage_auc"] > scores["alone"]["vintage_auc"] > 0.5
+    assert [len(found["windows"]) for found in summary["validation"].values()] == [10, 10, 10]
+    assert (summary["releases"], len(summary["tuning"])) == (23, 36)
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert (page.count("<svg"), "&lt;b&gt;" in page) == (2, True)
+    assert "The best of 36 settings" in fedenc(f"{line} --calendar yearly").stdout

@@ -31,7 +31,7 @@ def test_a_banks_own_names_labels_and_encoding_give_the_same_figures(deployment)
         'default_values = "Charged Off"\r\ngood_values = ["paid"]\r\nopen_values = ["Current"]\r\n'
         '[columns]\r\nTown = "città"\r\n'.encode()
     )
-    assert "7 loans have an open outcome" in deployment.ok(f"{CHECK} --out own").stderr
+    assert "7 loans are left out: the outcome is still open" in deployment.ok(f"{CHECK} --out own").stderr
     clean, mapped = (pd.read_csv(f"{out}/table.csv").drop(columns="column") for out in ("clean", "own"))
     pd.testing.assert_frame_equal(clean, mapped)
 

@@ -179,7 +179,7 @@ def test_a_period_is_answered_under_the_version_in_force_and_under_one_only(bank
 def test_a_retry_discloses_nothing_new_even_if_the_loans_changed(banks):
     nodes = nodes_for(banks)
     first = run_with(nodes)
-    nodes["bank 1"].bank.loans = nodes_for({bank: loans[:1000] for bank, loans in banks.items()})["bank 1"].bank.loans
+    nodes["bank 1"].bank.books = nodes_for({bank: loans[:1000] for bank, loans in banks.items()})["bank 1"].bank.books
     second = run_with(nodes)
     for before, after in zip(first.columns.values(), second.columns.values(), strict=True):
         assert not np.intersect1d(before.token, after.token).size
@@ -194,7 +194,7 @@ def test_an_errors_text_stays_at_the_bank(banks, caplog):
             raise ValueError("cannot parse loan 4711")
 
     nodes = nodes_for(banks)
-    nodes["bank 2"].bank.loans = Unreadable()
+    nodes["bank 2"].bank.books = lambda period: Unreadable()
     grid = InProcessGrid({bank: client_app(node) for bank, node in nodes.items()})
     with pytest.raises(FederationError, match="'bank 2' refused the keys round: it failed locally"):
         grid.serve(server_app(plan_of(nodes["bank 1"]), PERIOD, print))

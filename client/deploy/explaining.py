@@ -1,0 +1,63 @@
+"""Provenance at a bank: of values that a person asks about, and of every row that is transformed."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from fedenc.client.deploy.dry_run import dry_run
+from fedenc.client.deploy.folder import BankFolder
+from fedenc.client.encoders.explanation import Explanation
+from fedenc.client.encoders.target_encoder import TargetEncoder
+from fedenc.client.releases.joint import local_encoder
+from fedenc.client.releases.stored import load_history
+from fedenc.common.errors import InputError, about
+from fedenc.common.statistics.periods import date_of
+from fedenc.common.tables.dates import read_days
+from fedenc.common.tables.headers import match_columns
+
+
+def explain_values(
+    bank: BankFolder, values: Mapping[str, str], release: str | None, day: str | None, local: bool
+) -> list[Explanation]:
+    """`local` leaves the other banks out. With no release yet, it goes by the loan file."""
+    if day:
+        with about("--date"):
+            when = date_of(read_days(pd.Series([day]).rename_axis("value"), None)[0])
+        history = load_history(bank.path, release)
+        found = _explain(history, values, {str(history.time_column): when})
+        if not (release := next((one.release for one in found if one.release), None)):
+            raise InputError(f"No release precedes {when}. `fedenc client list` shows their as-of dates.")
+        if not local:
+            return found
+    if local and release is None and not bank.releases.standing():
+        return _explain(local_encoder(dry_run(bank).disclosure), values, {})
+    joint = bank.releases[bank.releases.choose(release)]
+    return _explain(local_encoder(joint.received.disclosure) if local else joint.encoder(), values, {})
+
+
+def audit_records(encoder: TargetEncoder, table: pd.DataFrame, ids: pa.ChunkedArray | None) -> Iterator[str]:
+    """JSON lines: each distinct explanation once, with a number, and then each row with its explanations' numbers."""
+    rows, names = encoder.read_rows(table), list(encoder.columns_)
+    as_of = encoder.timeline_.as_of(rows.days) if encoder.timeline_ else rows.days
+    numbers, count = np.empty(rows.codes.shape, np.int64), 0
+    for i, name in enumerate(names):
+        _, first, back = np.unique(as_of * (2**31) + rows.codes[i], return_index=True, return_inverse=True)
+        for number, found in enumerate(encoder.explain_rows(rows.take(first), [name]), count):
+            yield json.dumps({"explanation": number, **replace(found[name], day=None).to_dict()}, ensure_ascii=False)
+        numbers[i], count = back + count, count + len(first)
+    loans = ids.cast(pa.string()).to_pylist() if ids is not None else [None] * len(table)
+    days = rows.days.astype("datetime64[D]").astype(str).tolist() if encoder.timeline_ else [None] * len(table)
+    for row, (loan, day, used) in enumerate(zip(loans, days, list(numbers.T), strict=True), 1):
+        record = {"row": row, "loan": loan, "day": day, "explanations": dict(zip(names, used.tolist(), strict=True))}
+        yield json.dumps(record, ensure_ascii=False)
+
+
+def _explain(encoder: TargetEncoder, values: Mapping[str, str], dates: Mapping[str, object]) -> list[Explanation]:
+    names = list(encoder.columns_)
+    asked = dict(zip((names[i] for i in match_columns(list(values), names)), values.values(), strict=True))
+    (found,) = encoder.explain(pd.DataFrame([{**dict.fromkeys(names, ""), **asked, **dates}]))
+    return [found[name] for name in asked]

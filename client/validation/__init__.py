@@ -1,0 +1,1 @@
+"""Testing dated encoders on later loans."""

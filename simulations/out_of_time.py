@@ -1,0 +1,156 @@
+"""A simulation in time: every loan is scored from what was known before its period, alone and jointly."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fedenc.client import CreditTargetEncoder
+from fedenc.client.encoders.history import Clock
+from fedenc.client.validation.over_time import Limits, Trial, Validation, validate, window_starts
+from fedenc.client.validation.tuning import tune
+from fedenc.common.protocol.plan import TWO_BANKS, Settings
+from fedenc.common.statistics.metrics import auc_and_ks, auc_within, log_loss, row_by_row
+from fedenc.common.statistics.periods import date_of, month_of, period_start
+from fedenc.simulations.dated import DatedLoans, check_dated, local_encoder, periods_for, run_periods
+from fedenc.simulations.evaluation import summarise
+from fedenc.simulations.federation import settings_for
+from fedenc.simulations.run import FederatedRun
+from fedenc.simulations.sources import Source
+
+MEANINGS = {
+    "alone": "each bank's own earlier loans, with fitted smoothing",
+    "joint": "the same, with the latest release that precedes the loan",
+    "triple": "each bank's own loans, by the triple constraint over 180 days",
+}
+_SCORES = ["log_loss", "gain", "auc", "vintage_auc", "ks", "calibration"]
+_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class OutOfTime:
+    run: FederatedRun
+    scores: pd.DataFrame
+    validations: dict[str, Validation]
+    tuning: pd.DataFrame
+    seed: int
+    notices: list[str]
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """Every figure, as plain JSON values. An undefined one is None."""
+        scores, run = self.scores, self.run
+        banks = {
+            bank: {**_section(scores[scores["bank"] == bank]), "warnings": list(map(str, run.warnings[bank]))}
+            for bank in scores["bank"].unique()
+        }
+        validations = {
+            method: {
+                "passed": found.passed,
+                "verdicts": _records(found.verdicts.rename_axis("column").reset_index()),
+                "windows": _records(found.windows),
+                "movement": _records(found.movement.head(_SHOWN)),
+            }
+            for method, found in self.validations.items()
+        }
+        return {
+            "seed": self.seed,
+            "plan": run.plan.model_dump(mode="json", include=set(Settings.model_fields)),
+            "releases": len(run.releases),
+            "scored_from": validations["joint"]["windows"][0]["start"],  # type: ignore[index]
+            "epsilon_spent": max(received.disclosure.spent for received in run.received.values()),
+            "notices": self.notices,
+            "overall": _section(scores),
+            "banks": banks,
+            "limits": vars(Limits()),
+            "validation": validations,
+            "tuning": _records(self.tuning),
+        }
+
+
+def simulate_in_time(
+    source: Source,
+    settings: Mapping[str, Any],
+    clock: Clock,
+    seed: int,
+    on_step: Callable[[int], None] = lambda steps: None,
+) -> OutOfTime:
+    """`on_step` is called after each step, with their number."""
+    chosen = settings_for(source.banks, {**settings, "columns": source.columns, "label_delay_days": clock.delay})
+    banks = check_dated(source.banks, source.target, chosen, clock)
+    last = max(bank.loans.days.max() for bank in banks.values())  # type: ignore[union-attr]
+    periods = periods_for(banks, chosen, date_of(last))
+    steps = len(periods) + len(banks)
+    run = run_periods(banks, chosen, clock, periods, seed, lambda: on_step(steps))
+
+    trials = {
+        "alone": {name: _trial(local_encoder(chosen, clock), bank) for name, bank in banks.items()},
+        "joint": {name: _trial(run.encoders[name], bank) for name, bank in banks.items()},
+        "triple": {name: _trial(_triple(chosen, clock), bank) for name, bank in banks.items()},
+    }
+    start, records = int(window_starts(list(trials["alone"].values()), Limits().windows)[0]), list[dict[str, Any]]()
+    for name in banks:
+        records += _scores(name, {method: trials[method][name].since(start) for method in MEANINGS}, chosen)
+        on_step(steps)
+    validations = {method: validate(list(trials[method].values()), Limits()) for method in MEANINGS}
+    notices = [*source.notices, *([TWO_BANKS] if chosen.min_banks < 3 else [])]
+    notices += [
+        f"Bank {name!r} has no loan to score from {date_of(start)} on that follows a label of its own."
+        for name in banks
+        if not any(record["bank"] == name for record in records)
+    ]
+    tuning = tune(list(trials["triple"].values()), Limits())
+    return OutOfTime(run, pd.DataFrame(records), validations, tuning, seed, notices)
+
+
+def _triple(settings: Settings, clock: Clock) -> CreditTargetEncoder:
+    shared = local_encoder(settings, clock).get_params()
+    keys = ("time_column", "outcome_column", "label_delay_days", "date_format", "widths", "missing")
+    return CreditTargetEncoder(**{key: shared[key] for key in keys})
+
+
+def _trial(encoder: Any, bank: DatedLoans) -> Trial:
+    return Trial.of(encoder.fit(bank.table, bank.labels), bank.table, bank.labels)
+
+
+def _scores(bank: str, trials: Mapping[str, Trial], settings: Settings) -> Iterator[dict[str, Any]]:
+    """`gain` is over the bank's base rate as it was known when each loan's period began."""
+    days, history = trials["triple"].rows.days, trials["triple"].encoder.history_
+    base = history.standing_rates(period_start(days, settings.calendar), settings.window_days)
+    scored = np.flatnonzero(~np.isnan(base))
+    if not len(scored):
+        return
+    actual, years = row_by_row(trials["triple"].labels[scored]), month_of(days[scored]) // 12
+    for method, trial in trials.items():
+        for column, predicted in zip(settings.columns, trial.encoder.encode_rows(trial.rows.take(scored)), strict=True):
+            loss, (auc, ks) = log_loss(predicted, actual), auc_and_ks(predicted, actual)
+            yield {
+                **{"bank": bank, "column": column, "method": method, "rows": len(scored)},
+                **{"log_loss": loss, "gain": 1000 * (log_loss(base[scored], actual) - loss), "auc": auc, "ks": ks},
+                "vintage_auc": auc_within(predicted, actual, years),
+                "predicted": predicted.mean(),
+                "actual": actual.total.mean(),
+            }
+
+
+def _section(scores: pd.DataFrame) -> dict[str, Any]:
+    def methods(rows: pd.DataFrame) -> dict[str, Any]:
+        return {"methods": json.loads(rows.set_index("method")[_SCORES].to_json(orient="index"))}
+
+    by_column, banks = summarise(scores, ["column"]).groupby("column", sort=False), scores.drop_duplicates("bank")
+    return {
+        "rows": int(banks["rows"].sum()),
+        "defaults": round((banks["rows"] * banks["actual"]).sum()),
+        **methods(summarise(scores, [])),
+        "columns": {name: methods(rows) for name, rows in by_column},
+    }
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    days = {str(name): cells.dt.strftime("%Y-%m-%d") for name, cells in table.items() if cells.dtype.kind == "M"}
+    records: list[dict[str, Any]] = json.loads(table.assign(**days).to_json(orient="records"))
+    return records

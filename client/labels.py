@@ -10,7 +10,7 @@ import pandas as pd
 
 from fedenc.common.arrays import Flags, Floats, Ints
 from fedenc.common.errors import InputError, about, counted
-from fedenc.common.statistics.periods import months_later
+from fedenc.common.statistics.periods import day_of, months_later
 from fedenc.common.tables.dates import read_days
 from fedenc.common.tables.frames import Frame
 
@@ -40,7 +40,7 @@ def bad_within(
     extract: str | date,
     date_format: str | None = None,
 ) -> pd.DataFrame:
-    """The loans whose first `months` had passed by the extract, with `default` and `outcome_date` added.
+    """The loans whose first `months` had passed by the extract, with columns `default` and `outcome_date` set.
 
     `origination` and `event` name columns of dates; the event is blank for a loan that has not gone bad.
     `extract` is the day up to which events are recorded, or a column of such days. A loan whose event comes
@@ -65,9 +65,12 @@ def bad_within(
             return read_days(frame.column(position), date_format, blank_ok)
 
     with about("extract, which names no column"):
-        last = None if extract in frame.names else read_days(pd.Series([extract]))
+        last = None if extract in frame.names else read_days(pd.Series([extract]), date_format)
     began, went_bad = days(origination), days(event, blank_ok=True)
-    found = horizon(began, went_bad, days(str(extract)) if last is None else last, months)
+    last = days(str(extract)) if last is None else last
+    if (last > day_of(date.today()) + 1).any():
+        raise InputError("extract is in the future, so open loans would count as good. Give the day of the extract.")
+    found = horizon(began, went_bad, last, months)
     if untrusted := np.count_nonzero(went_bad < began):
         warnings.warn(
             f"Left out for having {event!r} before {origination!r}: {counted(int(untrusted), 'loan')}.", stacklevel=2

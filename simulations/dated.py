@@ -45,7 +45,7 @@ class DatedLoans:
             raise InputError(f"column {both.pop()!r} holds the dates, so it cannot be the target or be encoded too.")
         position = frame.locate([*settings.columns, *dates, target])[-1]
         with about(f"column {target!r}"):
-            labels, _ = read_open_target(frame.column(position), "binary")
+            labels = read_open_target(frame.column(position))
         days, known = clock.read(frame, labels)
         if (known == NEVER).all():
             raise InputError("it has no loan whose outcome is known. Leave it out.")

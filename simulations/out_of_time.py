@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,10 +13,11 @@ from fedenc.client import CreditTargetEncoder
 from fedenc.client.encoders.history import Clock
 from fedenc.client.validation.over_time import Limits, Trial, Validation, validate, window_starts
 from fedenc.client.validation.tuning import tune
+from fedenc.common.errors import counted
 from fedenc.common.protocol.plan import TWO_BANKS, Settings
 from fedenc.common.statistics.metrics import auc_and_ks, auc_within, log_loss, row_by_row
 from fedenc.common.statistics.periods import date_of, month_of, period_start
-from fedenc.simulations.dated import DatedLoans, check_dated, local_encoder, periods_for, run_periods
+from fedenc.simulations.dated import check_dated, local_encoder, periods_for, run_periods
 from fedenc.simulations.evaluation import summarise
 from fedenc.simulations.federation import settings_for
 from fedenc.simulations.run import FederatedRun
@@ -87,11 +88,14 @@ def simulate_in_time(
     steps = len(periods) + len(banks)
     run = run_periods(banks, chosen, clock, periods, seed, lambda: on_step(steps))
 
-    trials = {
-        "alone": {name: _trial(local_encoder(chosen, clock), bank) for name, bank in banks.items()},
-        "joint": {name: _trial(run.encoders[name], bank) for name, bank in banks.items()},
-        "triple": {name: _trial(_triple(chosen, clock), bank) for name, bank in banks.items()},
-    }
+    trials = {method: dict[str, Trial]() for method in MEANINGS}
+    for name, bank in banks.items():
+        encoders = (local_encoder(chosen, clock), run.encoders[name], _triple(chosen, clock))
+        alone, *others = (encoder.fit(bank.table, bank.labels) for encoder in encoders)
+        # All methods are scored on the same rows.
+        shared = Trial.of(alone, bank.table, bank.labels)
+        for method, encoder in zip(MEANINGS, (alone, *others), strict=True):
+            trials[method][name] = replace(shared, encoder=encoder)
     start, records = int(window_starts(list(trials["alone"].values()), Limits().windows)[0]), list[dict[str, Any]]()
     for name in banks:
         records += _scores(name, {method: trials[method][name].since(start) for method in MEANINGS}, chosen)
@@ -103,6 +107,8 @@ def simulate_in_time(
         for name in banks
         if not any(record["bank"] == name for record in records)
     ]
+    if still_open := sum(int(np.isnan(bank.labels).sum()) for bank in banks.values()):
+        notices.append(f"Left out for having no label yet: {counted(still_open, 'loan')}.")
     tuning = tune(list(trials["triple"].values()), Limits())
     return OutOfTime(run, pd.DataFrame(records), validations, tuning, seed, notices)
 
@@ -113,24 +119,19 @@ def _triple(settings: Settings, clock: Clock) -> CreditTargetEncoder:
     return CreditTargetEncoder(**{key: shared[key] for key in keys})
 
 
-def _trial(encoder: Any, bank: DatedLoans) -> Trial:
-    return Trial.of(encoder.fit(bank.table, bank.labels), bank.table, bank.labels)
-
-
 def _scores(bank: str, trials: Mapping[str, Trial], settings: Settings) -> Iterator[dict[str, Any]]:
     """`gain` is over the bank's base rate as it was known when each loan's period began."""
     days, history = trials["triple"].rows.days, trials["triple"].encoder.history_
     base = history.standing_rates(period_start(days, settings.calendar), settings.window_days)
-    scored = np.flatnonzero(~np.isnan(base))
-    if not len(scored):
+    if not len(days):
         return
-    actual, years = row_by_row(trials["triple"].labels[scored]), month_of(days[scored]) // 12
+    actual, years = row_by_row(trials["triple"].labels), month_of(days) // 12
     for method, trial in trials.items():
-        for column, predicted in zip(settings.columns, trial.encoder.encode_rows(trial.rows.take(scored)), strict=True):
+        for column, predicted in zip(settings.columns, trial.encoder.encode_rows(trial.rows), strict=True):
             loss, (auc, ks) = log_loss(predicted, actual), auc_and_ks(predicted, actual)
             yield {
-                **{"bank": bank, "column": column, "method": method, "rows": len(scored)},
-                **{"log_loss": loss, "gain": 1000 * (log_loss(base[scored], actual) - loss), "auc": auc, "ks": ks},
+                **{"bank": bank, "column": column, "method": method, "rows": len(days)},
+                **{"log_loss": loss, "gain": 1000 * (log_loss(base, actual) - loss), "auc": auc, "ks": ks},
                 "vintage_auc": auc_within(predicted, actual, years),
                 "predicted": predicted.mean(),
                 "actual": actual.total.mean(),

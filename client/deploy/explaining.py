@@ -26,7 +26,7 @@ def explain_values(
     """`local` leaves the other banks out. With no release yet, it goes by the loan file."""
     if day:
         with about("--date"):
-            when = date_of(read_days(pd.Series([day]).rename_axis("value"), None)[0])
+            when = date_of(read_days(pd.Series([day]).rename_axis("value"), bank.config().date_format)[0])
         history = load_history(bank.path, release)
         found = _explain(history, values, {str(history.time_column): when})
         if not (release := next((one.release for one in found if one.release), None)):

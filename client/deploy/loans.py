@@ -47,9 +47,11 @@ def read_loans(path: Path, config: BankConfig, settings: Settings, own_names: di
         with about(f"column {config.loan_id!r}"):
             ids = _hashed_ids(table[config.loan_id])[known] if config.loan_id else None
         columns = table[list(own_names.values())].set_axis(list(own_names), axis="columns")
-        days, known_on = (None if dates is None else dates[known] for dates in (outcomes.days, outcomes.known))
+        days, known_on, events = (
+            d if d is None else d[known] for d in (outcomes.days, outcomes.known, outcomes.events)
+        )
         frame, label = Frame(columns if known.all() else columns[known]), Target.of(outcomes.labels[known], binary=True)
-        loans = Loans(frame, label, ids, config.goods_kept, days, known_on)
+        loans = Loans(frame, label, ids, config.goods_kept, days, known_on, events)
         # A balanced sample is half defaults, give or take.
         if loans.label.base > (0.5 if config.goods_kept == 1 else 0.55) and not config.mostly_defaults:
             raise InputError(

@@ -31,6 +31,7 @@ class Outcomes:
     days: Ints | None
     known: Ints | None
     """When each label was known, if the plan is dated."""
+    events: Ints | None
     findings: list[str]
     """What each check left out."""
 
@@ -66,14 +67,14 @@ def read_outcomes(table: pd.DataFrame, config: BankConfig, settings: Settings) -
         labels = np.nan_to_num(given)
         leave_out(np.isnan(given), "the outcome is still open")
     if days is None:
-        return Outcomes(labels, None, None, findings)
+        return Outcomes(labels, None, None, None, findings)
 
     begun = [(config.loan_date, days), (config.disbursed_date, dates(config.disbursed_date))]
     ended = [(config.event_date, event), (config.outcome_date, outcome)]
     for wrong, why in _out_of_order(table, begun, ended):
         leave_out(wrong, f"{why}, so the label is not trusted")
     if not settings.dated:
-        return Outcomes(labels, days, None, findings)
+        return Outcomes(labels, days, None, None, findings)
     if outcome is not None and (undated := (outcome == NEVER) & ~np.isnan(labels)).any():
         raise InputError(
             f"column {config.outcome_date!r}: the date is missing in {first_of(undated, table[config.outcome_date])}. "
@@ -82,7 +83,11 @@ def read_outcomes(table: pd.DataFrame, config: BankConfig, settings: Settings) -
     known = settings.known_days(days, outcome)
     if extract is not None:
         leave_out(known > extract, "good or bad, the outcome period had not ended by the extract")
-    return Outcomes(labels, days, known, findings)
+    if event is not None and (late := int(((labels == 1) & (event > known) & (event != NEVER)).sum())):
+        findings.append(
+            f"{counted(late, 'default')} came after the label's delay: until then, such a loan counts as good."
+        )
+    return Outcomes(labels, days, known, event, findings)
 
 
 def _out_of_order(table: pd.DataFrame, begun: Dates, ended: Dates) -> Iterator[tuple[Flags, str]]:

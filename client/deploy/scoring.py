@@ -13,13 +13,16 @@ from fedenc.client.deploy.explaining import audit_records
 from fedenc.client.deploy.folder import BankFolder
 from fedenc.client.deploy.loans import LoanFile, read_loans
 from fedenc.client.encoders.target_encoder import TargetEncoder
+from fedenc.client.node.disclosure import Disclosure
 from fedenc.client.releases.disagreement import disagreements
 from fedenc.client.releases.export import export_table
 from fedenc.client.releases.joint import JointTable
 from fedenc.client.releases.stored import load_history, withdrawal
-from fedenc.common.arrays import Floats
+from fedenc.common.arrays import Floats, Ints
 from fedenc.common.errors import InputError, about, counted, listed
+from fedenc.common.statistics.periods import day_of
 from fedenc.common.tables.categories import MISSING, factorise
+from fedenc.common.tables.dates import read_days
 from fedenc.common.tables.headers import header_key, match_columns
 from fedenc.common.tables.reading import as_frame, read_table, read_whole
 from fedenc.common.tables.writing import as_arrow
@@ -50,12 +53,8 @@ def transform_file(
     with about(str(path)):
         if taken := [f"{column}_encoded" for column in own if f"{column}_encoded" in table.column_names]:
             raise InputError(f"it has a column {listed(taken)} already. Give the file as it was before encoding.")
-        if (labelled := _has_outcomes(table, config)) and purpose is None:
-            raise InputError(
-                "it has outcomes, and the release may hold those same labels. To fit or test a model, give the whole "
-                "book with --training, which keeps each row's own label out, and split it afterwards. For loans that "
-                "the release has not seen, add --scoring."
-            )
+        if purpose is None:
+            _require_new_loans(table, rows, config, disclosure)
         columns = as_frame(table.select(match_columns(wanted, table.column_names)), rows).set_axis(wanted, axis=1)
         encoded = encoder.transform(columns).to_numpy(copy=True).T
     ids = _column(table, config.loan_id)
@@ -66,10 +65,10 @@ def transform_file(
         encoded = _cross_fitted(encoder, columns, file, disclosure.book.rows)
     elif by_date and (blank := int(np.isnan(encoded).any(axis=0).sum())):
         notices.append(
-            f"{counted(blank, 'row is', 'rows are')} left blank, being dated before any release of a column."
+            f"{counted(blank, 'row is', 'rows are')} left blank: no earlier release has the column and your loans."
         )
     elif not by_date:
-        if labelled:
+        if _has_outcomes(table, config):
             notices.append("Any of these loans that the release has seen is encoded with its own label: test on none.")
         unseen = encoder.coverage(columns)["unseen"]
         notices += [
@@ -113,6 +112,24 @@ def _has_outcomes(table: pa.Table, config: BankConfig) -> bool:
     columns = (_column(table, name) for name in (config.label, config.event_date))
     found = {name for column in columns if column is not None for name in factorise(column).names.to_pylist()}
     return bool(found - config.outcomes[2] - {MISSING})
+
+
+def _require_new_loans(table: pa.Table, rows: Ints, config: BankConfig, disclosure: Disclosure) -> None:
+    """Looking values up is right for applications, and leaks labels into anything that a model is fitted on."""
+    if _has_outcomes(table, config):
+        raise InputError(
+            "it has outcomes, and the release may hold those same labels. To fit or test a model, give the whole "
+            "book with --training, which keeps each row's own label out, and split it afterwards. For loans that "
+            "the release has not seen, add --scoring."
+        )
+    if disclosure.plan.dated and (dates := _column(table, config.loan_date)) is not None:
+        with about(f"column {config.loan_date!r}"):
+            days = read_days(as_frame(pa.table({"day": dates}), rows), config.date_format, blank_ok=True)
+        if (days < day_of(disclosure.period)).any():
+            raise InputError(
+                f"it has rows dated before {disclosure.period}, and the release knows labels that came after them. To "
+                "fit or test a model, add --training, which uses the release before each row. Otherwise add --scoring."
+            )
 
 
 def _cross_fitted(encoder: TargetEncoder, columns: pd.DataFrame, file: LoanFile, held: int) -> Floats:

@@ -15,9 +15,11 @@ from fedenc.client.encoders.history import Clock, History, Rows
 from fedenc.common.arrays import Floats, Ints
 from fedenc.common.errors import InputError, StaleHistory, counted
 from fedenc.common.statistics.periods import date_of
+from fedenc.common.tables.dates import format_of
 from fedenc.common.tables.frames import Frame
 
 MOST_DAYS = 36_500
+INITIAL_RATE = 0.05
 
 Rules = Mapping[str, tuple[bool, str]]
 """For each setting, whether it is sound, and what it must be."""
@@ -45,6 +47,10 @@ class Encoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):  # ty
     def encode_rows(self, rows: Rows) -> Floats:
         """A row of values for each column. The days can be other than the rows' own."""
 
+    def first_day_after(self, known: int) -> int:
+        """The first day on which a row can see a label that was known on this one."""
+        return known + 1
+
     @abstractmethod
     def _widths(self) -> list[int]: ...
 
@@ -65,11 +71,16 @@ class Encoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):  # ty
             "label_delay_days": (_days_from(self.label_delay_days, 0), f"a whole number from 0 to {MOST_DAYS:,}"),
             "window_days": (_days_from(self.window_days, 1), f"None, or a whole number from 1 to {MOST_DAYS:,}"),
             "date_format": (isinstance(self.date_format, str | None), "None, or a format such as '%d/%m/%Y'"),
-            "initial_rate": (isinstance(self.initial_rate, Real), "a number, or NaN"),
+            "initial_rate": (self._takes_initial(self.initial_rate), "NaN, or between 0 and 1 for a binary label"),
         }
         for name, (sound, allowed) in (*self._rules().items(), *shared.items()):
             if not sound:
                 raise InputError(f"{name} is {getattr(self, name)!r}. It must be {allowed}.")
+
+    def _takes_initial(self, rate: object) -> bool:
+        if not isinstance(rate, Real):
+            return rate is None and hasattr(self, "target_type")
+        return getattr(self, "target_type", None) == "continuous" or not (float(rate) <= 0 or float(rate) >= 1)
 
     def _is_neutral(self, column: str) -> bool:
         return bool(self.missing == "neutral" or (not isinstance(self.missing, str) and column in self.missing))
@@ -100,7 +111,9 @@ class Encoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):  # ty
         time, outcome = (_column_name(frame, column) for column in (self.time_column, self.outcome_column))
         if not (encoded := [name for name in frame.names if name not in (time, outcome)]):
             raise InputError("X has nothing but dates. Add the columns to encode.")
-        return Clock(str(time), outcome, self.label_delay_days or 0, self.date_format), encoded
+        # One applicant's date is often ambiguous, so the format that the fitted rows settle is kept.
+        date_format = self.date_format or format_of(frame.column(frame.names.index(str(time))))
+        return Clock(str(time), outcome, self.label_delay_days or 0, date_format), encoded
 
     def _remember(self, names: Sequence[str], encoded: Sequence[str], frame: Frame | None = None) -> None:
         self._names, self._labelled = list(names), frame is None or frame.labelled

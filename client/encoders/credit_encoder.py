@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pyarrow.compute as pc
 
-from fedenc.client.encoders.base import Encoder, Rules, at_least
+from fedenc.client.encoders.base import INITIAL_RATE, Encoder, Rules, at_least
 from fedenc.client.encoders.explanation import Explanation, Figure, initial_figures
 from fedenc.client.encoders.history import History, Rows
 from fedenc.client.encoders.triple import TREND_DAYS, Triple
@@ -76,7 +76,7 @@ class CreditTargetEncoder(Encoder):
         window_days: int | None = 180,
         beta: float = 0.95,
         gamma: float = 0.2,
-        initial_rate: float = 0.05,
+        initial_rate: float = INITIAL_RATE,
         missing: Literal["category", "neutral"] | Sequence[str] = "category",
         widths: Mapping[str, int] | None = None,
         date_format: str | None = None,
@@ -101,7 +101,9 @@ class CreditTargetEncoder(Encoder):
         """Add rows to the history. Give each loan's label once."""
         if not hasattr(self, "history_"):
             return self.fit(X, y)
-        more, _, _ = History.read(Frame.of(X), y, "binary", self.clock_, self.history_.widths)
+        if not (frame := Frame.of(X)).rows:
+            return self
+        more, _, _ = History.read(frame, y, True, self.clock_, self.history_.widths)
         self.history_: History = self.history_.extended(more)
         self._latest: dict[tuple[Any, ...], tuple[Packed, Floats]] = {}
         return self
@@ -155,7 +157,7 @@ class CreditTargetEncoder(Encoder):
         self._check(frame, y)
         self.clock_, encoded = self._read_clock(frame)
         widths = {name: (self.widths or {}).get(name, 0) for name in encoded}
-        self.history_, rows, order = History.read(frame, y, "binary", self.clock_, widths)
+        self.history_, rows, order = History.read(frame, y, True, self.clock_, widths)
         self._latest = {}
         self._remember(frame.names, encoded, frame)
         return rows, order

@@ -63,7 +63,7 @@ _SOURCES = {
     "others": "from the other banks' evidence alone",
     "prior": "the fallback for a category with no loans to go by",
     "neutral": "the base rate, since missing values are set to neutral",
-    "initial": "the initial rate, since no label was known yet",
+    "initial": "the initial rate, since the bank knew no label yet",
 }
 
 

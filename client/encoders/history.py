@@ -16,7 +16,7 @@ from fedenc.common.statistics.windows import known_days, window_bounds
 from fedenc.common.tables.categories import MISSING, TEXT, find
 from fedenc.common.tables.dates import read_days
 from fedenc.common.tables.frames import Frame, one_column
-from fedenc.common.tables.targets import TargetType, first_of, read_open_target
+from fedenc.common.tables.targets import first_of, read_open_target
 
 _BLANK = pa.array([MISSING], TEXT)
 
@@ -104,11 +104,11 @@ class History:
 
     @classmethod
     def read(
-        cls, frame: Frame, y: Any, kind: TargetType, clock: Clock, widths: Mapping[str, int]
+        cls, frame: Frame, y: Any, binary: bool, clock: Clock, widths: Mapping[str, int]
     ) -> tuple["History", Rows, Ints | slice]:
         """The history, all of the frame's rows in order of date, and what put them in that order."""
         with about("y"):
-            labels, binary = read_open_target(y, kind)
+            labels = read_open_target(y, binary)
         if len(labels) != frame.rows:
             raise InputError(f"X has {frame.rows:,} rows but y has {len(labels):,}. Give one target per row.")
         days, known = clock.read(frame, labels)
@@ -121,7 +121,7 @@ class History:
         codes = np.hstack([self.rows.codes, more.rows.among(names).codes])
         rows = Rows(np.append(self.rows.days, more.rows.days), names, codes)
         known, labels = np.append(self.known, more.known), np.append(self.labels, more.labels)
-        return History(rows, known, labels, self.binary and more.binary, self.widths)._in_order()
+        return History(rows, known, labels, self.binary, self.widths)._in_order()
 
     def base_rates(self, as_of: Ints, window: int | None) -> Floats:
         """The mean label in each window, or NaN if it is empty. One class alone gets half a row of each."""

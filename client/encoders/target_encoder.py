@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.utils.metaestimators import available_if
 
 from fedenc.client.encoders.arithmetic import explain_rows
-from fedenc.client.encoders.base import Encoder, Rules, at_least
+from fedenc.client.encoders.base import INITIAL_RATE, Encoder, Rules, at_least
 from fedenc.client.encoders.column import FittedColumn, Origin, Recipe, fit_smoothing
 from fedenc.client.encoders.evidence import DatedEvidence, Evidence
 from fedenc.client.encoders.explanation import Explanation
@@ -20,7 +20,7 @@ from fedenc.client.encoders.timeline import FittedTimeline, StoredTimeline, Tabl
 from fedenc.common.arrays import Floats, map_columns
 from fedenc.common.errors import InputError, about
 from fedenc.common.statistics.effects import log_odds_ratio
-from fedenc.common.statistics.periods import MONTHS, NEVER
+from fedenc.common.statistics.periods import MONTHS, NEVER, next_start
 from fedenc.common.statistics.tally import Target, tally
 from fedenc.common.tables.categories import factorise_spellings
 from fedenc.common.tables.frames import Frame, stacked
@@ -40,7 +40,7 @@ class TargetEncoder(Encoder):
 
     With `time_column`, each row is encoded from the labels that were known when its period began, by
     `fit_transform` and `transform` alike, and categories are measured against their loans' own vintages.
-    The attributes, `table` and `coverage` then describe the table of all the labels.
+    The attributes, `table` and `coverage` then describe the first table that has all the labels.
 
     Parameters
     ----------
@@ -52,7 +52,8 @@ class TargetEncoder(Encoder):
     output : {"rate", "log_odds"}, default="rate"
         "log_odds" gives the log odds ratio to the base rate, for a binary target.
     target_type : {"auto", "binary", "continuous"}, default="auto"
-        "auto" means binary if the target holds only 0 and 1, true and false, or yes and no.
+        "auto" means binary if the target holds only 0 and 1, true and false, or yes and no. With
+        `time_column` it always means binary.
     cv : int or splitter, default=5
         The number of random folds in `fit_transform`, or a splitter that holds out each row once.
     widths : dict, optional
@@ -63,7 +64,7 @@ class TargetEncoder(Encoder):
     random_state : int, RandomState or None, default=0
         Seeds the folds, and the resampling in `table`.
     missing, time_column, label_delay_days, outcome_column, initial_rate, date_format
-        As for `CreditTargetEncoder`.
+        As for `CreditTargetEncoder`. For a continuous target, `initial_rate` is NaN unless it is given.
     window_days : int, optional
         Makes the window a rolling one. Without it, the window expands.
     refresh : {"daily", "monthly", "quarterly", "yearly"}, default="monthly"
@@ -110,7 +111,7 @@ class TargetEncoder(Encoder):
         outcome_column: str | int | None = None,
         window_days: int | None = None,
         refresh: Literal["daily", "monthly", "quarterly", "yearly"] = "monthly",
-        initial_rate: float = 0.05,
+        initial_rate: float | None = None,
         date_format: str | None = None,
     ) -> None:
         self.smooth = smooth
@@ -141,11 +142,13 @@ class TargetEncoder(Encoder):
     @available_if(lambda self: self.time_column is not None)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any) -> Self:
         """Add dated rows to the history. Give each loan's label once."""
-        if not isinstance(timeline := getattr(self, "timeline_", None), FittedTimeline):
+        if (timeline := getattr(self, "timeline_", None)) is None:
             return self.fit(X, y)
-        history = timeline.history
-        more, _, _ = History.read(Frame.of(X), y, self.target_type_, self.clock_, history.widths)  # type: ignore[arg-type]
-        self._keep_timeline(timeline.extended(more))
+        if not isinstance(timeline, FittedTimeline):
+            raise InputError("Stored releases take no more rows. Load the history again when there is a new release.")
+        if (frame := Frame.of(X)).rows:
+            more, _, _ = History.read(frame, y, timeline.history.binary, self.clock_, timeline.history.widths)
+            self._keep_timeline(timeline.extended(more))
         return self
 
     def fit_transform(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Any:
@@ -190,6 +193,9 @@ class TargetEncoder(Encoder):
     def encode_rows(self, rows: Rows) -> Floats:
         timeline = self.timeline_ or StoredTimeline({0: self.columns_})
         return encode_rows(timeline, rows, list(self.columns_), self.output == "log_odds", self._initial)
+
+    def first_day_after(self, known: int) -> int:
+        return next_start(known, self.refresh)
 
     def table(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> pd.DataFrame:
         """Each fitted category's value, bootstrap interval, rows and defaults.
@@ -243,9 +249,9 @@ class TargetEncoder(Encoder):
 
     def _fit(self, frame: Frame, y: Any, weights: Any, groups: Any, cross_fit: bool) -> Floats:
         self._check(frame, y)
-        kind: TargetType = "binary" if self.evidence else self.target_type
         if self.time_column is not None:
-            return self._fit_dated(frame, y, kind, weights, cross_fit)
+            return self._fit_dated(frame, y, weights, cross_fit)
+        kind: TargetType = "binary" if self.evidence else self.target_type
         target, recipes = _target(frame, y, kind, weights), self._recipes(frame.names)
         self._require_scale(target.binary)
         folds = assign_folds(self.cv, target.values, groups, self._rng()) if cross_fit else None
@@ -267,14 +273,14 @@ class TargetEncoder(Encoder):
         self._remember(frame.names, frame.names, frame)
         return out
 
-    def _fit_dated(self, frame: Frame, y: Any, kind: TargetType, weights: Any, encode: bool) -> Floats:
+    def _fit_dated(self, frame: Frame, y: Any, weights: Any, encode: bool) -> Floats:
         if weights is not None:
             raise InputError("sample_weight cannot be used with time_column. Leave one out.")
         self.clock_, encoded = self._read_clock(frame)
         recipes = self._recipes(encoded)
-        history, rows, order = History.read(
-            frame, y, kind, self.clock_, {name: recipes[name].width for name in encoded}
-        )
+        # If the labels chose the type, a later one could change every earlier row.
+        binary, widths = self.target_type != "continuous", {name: recipes[name].width for name in encoded}
+        history, rows, order = History.read(frame, y, binary, self.clock_, widths)
         if not len(history.known):
             raise InputError("y has no label at all. Give loans whose outcome is known.")
         self._require_scale(history.binary)
@@ -288,7 +294,7 @@ class TargetEncoder(Encoder):
 
     def _keep_timeline(self, timeline: FittedTimeline) -> None:
         last_release = max(timeline.evidence.by_day) if timeline.evidence and not timeline.window else -NEVER
-        self._keep(timeline.tables(max(int(timeline.history.known[-1]) + 1, last_release)), timeline)
+        self._keep(timeline.tables(max(self.first_day_after(int(timeline.history.known[-1])), last_release)), timeline)
 
     def _keep(self, columns: Tables, timeline: Timeline | None) -> None:
         smoothing = next(iter(columns.values())).smoothing
@@ -302,7 +308,9 @@ class TargetEncoder(Encoder):
     @property
     def _initial(self) -> float:
         """On the output's scale, where the initial rate is the base rate."""
-        return 0 * self.initial_rate if self.output == "log_odds" else self.initial_rate
+        default = INITIAL_RATE if self.target_type_ == "binary" else np.nan
+        rate = default if self.initial_rate is None else self.initial_rate
+        return 0 * rate if self.output == "log_odds" else rate
 
     def _recipes(self, names: list[str]) -> dict[str, Recipe]:
         evidence = self.evidence.latest if isinstance(self.evidence, DatedEvidence) else self.evidence

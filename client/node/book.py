@@ -114,6 +114,8 @@ class Loans:
     days: Ints | None = None
     known: Ints | None = None
     """When each label was known, if the plan is dated."""
+    events: Ints | None = None
+    """When each loan went bad, where that is recorded. Until then it was known as a good one."""
 
     @classmethod
     def of(cls, table: Any, target: str, settings: Settings) -> "Loans":
@@ -137,7 +139,8 @@ def tally_book(loans: Loans, settings: Settings, period: date | None = None) -> 
     if loans.known is not None and period:
         start = day_of(period) - settings.window_days if settings.window_days else -NEVER
         rows = np.flatnonzero((start <= loans.known) & (loans.known < day_of(period)))
-        label = Target.of(label.values[rows], binary=True)
+        later = loans.events is not None and (day_of(period) <= loans.events[rows]) & (loans.events[rows] != NEVER)
+        label = Target.of(np.where(later, 0, label.values[rows]), binary=True)
     bits = None if loans.hashed_ids is None else np.uint64(1) << (loans.hashed_ids[rows] >> np.uint64(58))
 
     def cells(names: pa.Array, codes: Ints) -> Cells:

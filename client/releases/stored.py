@@ -50,7 +50,8 @@ def load_history(
     """A dated encoder, which gives each row the values of the latest release that precedes it.
 
     It takes the releases that are not withdrawn, up to `release`. A row that none precedes gets NaN, and so does
-    one whose release defines the column otherwise than the last does.
+    one whose release defines the column otherwise than the last does. It has no label delay, because the bank's
+    own dates can make labels known later than the plan's: set one, or an outcome column, to fit it again.
     """
     shelf = release_shelf(Path(folder))
     name = shelf.choose(release)
@@ -63,7 +64,6 @@ def load_history(
     encoder = TargetEncoder(
         evidence=DatedEvidence({day: evidence_of(columns) for day, columns in by_day.items()}),
         time_column=last.book.date_column,
-        label_delay_days=None if last.plan.bad_within_months else last.plan.label_delay_days,
         window_days=last.plan.window_days,
         refresh=last.plan.calendar,
         initial_rate=math.nan,

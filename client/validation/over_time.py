@@ -14,7 +14,7 @@ from fedenc.client.encoders.history import Rows
 from fedenc.common.arrays import Flags, Floats, Ints
 from fedenc.common.errors import InputError, about
 from fedenc.common.statistics.metrics import auc_and_ks, log_loss, row_by_row
-from fedenc.common.statistics.periods import first_day, month_of
+from fedenc.common.statistics.periods import NEVER, first_day, month_of
 from fedenc.common.tables.frames import Frame, stacked
 from fedenc.common.tables.targets import read_open_target
 
@@ -56,23 +56,28 @@ class Validation:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A fitted encoder, and the labelled rows that are dated after its first label was known."""
+    """A fitted encoder, and the labelled rows that are that it has a label to encode from."""
 
     encoder: Encoder
     rows: Rows
     labels: Floats
+    first_day: int
+    """On which the encoder has a label to go by."""
 
     @classmethod
     def of(cls, fitted: Encoder, X: Any, y: Any) -> "Trial":
         with about("y"):
-            labels, _ = read_open_target(y, "binary")
-        days, known = fitted.clock_.read(Frame.of(X), labels)
-        at = np.flatnonzero(~np.isnan(labels) & (days > known.min()))
-        return cls(fitted, fitted.read_rows(X).take(at), labels[at])
+            labels = read_open_target(y)
+        _, known = fitted.clock_.read(Frame.of(X), labels)
+        first = fitted.first_day_after(int(known.min())) if (known != NEVER).any() else NEVER
+        return cls(fitted, fitted.read_rows(X), labels, first).where(~np.isnan(labels)).since(first)
 
     def since(self, day: int) -> "Trial":
-        at = np.flatnonzero(self.rows.days >= day)
-        return Trial(self.encoder, self.rows.take(at), self.labels[at])
+        return self.where(self.rows.days >= day)
+
+    def where(self, wanted: Flags) -> "Trial":
+        at = np.flatnonzero(wanted)
+        return replace(self, rows=self.rows.take(at), labels=self.labels[at])
 
 
 def validate_over_time(encoder: Encoder, X: Any, y: Any, **limits: Any) -> Validation:
@@ -121,7 +126,8 @@ def window_starts(trials: Sequence[Trial], windows: int) -> Ints:
 
 
 def score_windows(trials: Sequence[Trial], starts: Ints) -> pd.DataFrame:
-    later = [trial.since(starts[0]) for trial in trials]
+    # A bank joins with the first window that begins when it has a label.
+    later = [trial.since(int(starts[starts >= trial.first_day].min(initial=NEVER))) for trial in trials]
     numbers = [np.searchsorted(starts, trial.rows.days, side="right") - 1 for trial in later]
     frozen = [
         trial.encoder.encode_rows(replace(trial.rows, days=starts[at]))

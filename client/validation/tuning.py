@@ -60,4 +60,10 @@ def tune(
                 "passed": bool(verdicts["passed"].all()),
             }
         )
-    return pd.DataFrame(results).sort_values("log_loss", kind="stable", ignore_index=True)
+    # As objects, so that None and whole numbers can be given back to the encoder.
+    windows_tried = pd.Series([result["window_days"] for result in results], dtype=object)
+    return (
+        pd.DataFrame(results)
+        .assign(window_days=windows_tried)
+        .sort_values("log_loss", kind="stable", ignore_index=True)
+    )

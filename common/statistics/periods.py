@@ -37,6 +37,12 @@ def period_start(days: Ints, calendar: str) -> Ints:
     return days if calendar == "daily" else first_day(month_of(days) // MONTHS[calendar] * MONTHS[calendar])
 
 
+def next_start(day: int, calendar: str) -> int:
+    if calendar == "daily":
+        return day + 1
+    return int(months_later(period_start(np.array([day]), calendar), MONTHS[calendar])[0])
+
+
 def months_later(days: Ints, months: int) -> Ints:
     """The same day of the month, or the last day of a shorter month."""
     month = month_of(days)

@@ -40,7 +40,7 @@ def read_target(values: Any, kind: TargetType = "auto", weights: Any = None) -> 
     if kind == "binary" and other.any():
         raise InputError(
             f"the label is not binary: {found_in(other, series)}. {_RECODE}"
-            " Only local encoding takes other numbers (client intervals --continuous)."
+            " Only local encoding takes other numbers (target_type='continuous', client intervals --continuous)."
         )
     if not (finite := np.isfinite(numbers)).all():
         raise InputError(
@@ -51,13 +51,13 @@ def read_target(values: Any, kind: TargetType = "auto", weights: Any = None) -> 
     return Target.of(numbers, binary, None if weights is None else _weights(weights, len(numbers)))
 
 
-def read_open_target(values: Any, kind: TargetType) -> tuple[Floats, bool]:
-    """Each row's target, or NaN where it is blank because its outcome is open, and whether it is binary."""
+def read_open_target(values: Any, binary: bool = True) -> Floats:
+    """Each row's target, or NaN where it is blank because its outcome is open."""
     series = one_column(values)
     labels, blank = _numbers(series)
-    if blank.all() and len(blank):
-        return labels, kind != "continuous"
-    return labels, read_target(series[~blank] if blank.any() else series, kind).binary
+    if not (len(blank) and blank.all()):
+        read_target(series[~blank] if blank.any() else series, "binary" if binary else "continuous")
+    return labels
 
 
 def read_numbers(values: Any) -> Floats:

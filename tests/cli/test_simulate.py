@@ -161,7 +161,7 @@ def test_help_loads_none_of_the_heavy_libraries():
 
 def test_a_time_column_gives_scores_out_of_time_with_verdicts_plots_and_tuning(fedenc, tmp_path, banks):
     for name, loans in zip("abc", banks.values(), strict=False):
-        dated = loans.assign(date=loans["date"].dt.strftime("%d/%m/%Y"), trade=loans["trade"].replace("trade 1", "<b>"))
+        dated = loans.assign(date=loans["date"].dt.strftime("%d/%m/%Y"), trade="<b>" + loans["trade"])
         dated.to_csv(tmp_path / f"{name}.csv", index=False)
     line = (
         "simulate a.csv b.csv c.csv --target default --columns trade --time-column date --label-delay-days 30 --seed 0"

@@ -7,8 +7,11 @@ import pandas as pd
 import pytest
 from dated import assert_recomputes
 from deploying import FIRST, NAMES, NOW, SECOND, THIRD
+from sklearn.base import clone
 
 from fedenc.client import load_encoder, load_history
+from fedenc.client.deploy.dry_run import dry_run
+from fedenc.common.errors import InputError
 
 MONTHS = (FIRST, SECOND, THIRD, NOW)
 
@@ -50,6 +53,13 @@ def test_a_backfill_shows_its_cost_and_training_rows_get_the_release_before_them
         rows = loans[month == release[:7]]
         assert encoded[rows.index].tolist() == load_encoder("south", release).transform(rows)["town"].tolist()
     np.testing.assert_array_equal(load_history("south").transform(loans)["town"], encoded)
+
+    loans.drop(columns="late").to_csv("features.csv")
+    assert "add --training" in dated.fails("client transform features.csv --dir south --out out.csv")
+    with pytest.raises(InputError, match="take no more rows"):
+        load_history("south").partial_fit(loans, loans["late"].notna())
+    with pytest.raises(InputError, match="no safe default"):
+        clone(load_history("south")).fit(loans[["town", "opened"]], loans["late"].notna())
 
     records = [json.loads(line) for line in Path("audit.jsonl").read_text().splitlines()]
     explanations, rows = records[: -len(loans)], records[-len(loans) :]
@@ -93,6 +103,16 @@ def test_the_date_and_label_checks_say_how_many_rows_they_touched(dated):
     dated.write_loans("south", loans.assign(opened=loans["opened"].mask(loans.index == 7)))
     assert "fail its own checks" in dated.start().fails("server run")
     assert "column 'opened': the date is missing in 1 row, at row 9" in dated.log("south")
+
+
+def test_a_default_counts_as_a_good_loan_until_its_recorded_date(deployment):
+    loans = deployment.loans["south"]
+    deployment.write_loans("south", loans.assign(late=np.where(loans["default"] == 1, f"{SECOND}-01", "")))
+    deployment.configure("south", 'loan_date = "date"\nevent_date = "late"')
+    deployment.set_draft("label_delay_days = 30")
+    deployment.issue("south")
+    books = [dry_run(deployment.bank("south"), period).disclosure.book for period in (SECOND, THIRD)]
+    assert [(book.rows, book.defaults) for book in books] == [(len(loans), 0), (len(loans), loans["default"].sum())]
 
 
 def test_a_plan_and_a_config_without_dates_are_refused(deployment):

@@ -83,7 +83,10 @@ def test_a_category_is_not_safe_for_being_old(binary):
     X, y = pd.DataFrame({"date": day.astype("datetime64[D]"), "trade": trade}), (rng.random(rows) < rate) * (2 - binary)
     new = pd.DataFrame({"date": "1980-01-01", "trade": ["", "cafe", "inn"]})
     undated = TargetEncoder().fit(X[["trade"]], y).transform(new)["trade"]
-    blank, cafe, inn = TargetEncoder(time_column="date", label_delay_days=0).fit(X, y).transform(new)["trade"]
+    kind = "auto" if binary else "continuous"
+    blank, cafe, inn = (
+        TargetEncoder(time_column="date", label_delay_days=0, target_type=kind).fit(X, y).transform(new)["trade"]
+    )
     assert undated[0] < 0.35 * undated[1]
     assert (blank / cafe, inn / cafe) == pytest.approx((1, 1.45), abs=0.15)
 
@@ -136,6 +139,39 @@ def test_a_joint_explanation_recomputes_and_names_its_release(run, banks):
 def test_bad_settings_are_refused(change, message):
     with pytest.raises(InputError, match=message):
         TargetEncoder(**DATES | change).fit(*random_loans(0))
+
+
+def test_a_later_label_cannot_choose_the_targets_type_and_amounts_get_no_made_up_start():
+    loans, labels = random_loans(0)
+    labels[loans["date"].argmax()] = 0.5
+    with pytest.raises(InputError, match="target_type='continuous'"):
+        TargetEncoder(**DATES).fit(loans, labels)
+    assert (
+        TargetEncoder(**DATES, target_type="continuous")
+        .fit_transform(loans, labels)
+        .iloc[loans["date"].argmin()]
+        .isna()
+        .all()
+    )
+
+
+def test_the_table_is_the_one_that_the_next_period_is_served_from():
+    loans, labels = random_loans(0, 600)
+    encoder = TargetEncoder(**DATES, window_days=200).fit(loans, labels)
+    table = encoder.table().query("column == 'trade'")
+    start = (pd.Timestamp(known_days(loans)[~np.isnan(labels)].max(), unit="D").to_period("M") + 1).start_time
+    new = pd.DataFrame({"trade": table["category"], "town": 1, "date": start})
+    assert encoder.transform(new)["trade"].tolist() == table["value"].tolist()
+
+
+@each_encoder
+def test_the_date_format_that_the_fitted_rows_settle_reads_one_applicant(encoder):
+    loans, labels = random_loans(0)
+    fitted = clone(encoder).fit(loans.assign(date=loans["date"].dt.strftime("%d/%m/%Y")), labels)
+    typed, clear = (fitted.transform(loans[:1].assign(date=day)) for day in ("03/09/2021", "2021-09-03"))
+    pd.testing.assert_frame_equal(typed, clear)
+    with pytest.raises(InputError, match="found '09/13/2021'"):
+        fitted.transform(loans[:1].assign(date="09/13/2021"))
 
 
 def test_one_releases_evidence_cannot_be_used_on_dated_rows(run):

@@ -56,6 +56,11 @@ def test_tuning_prefers_a_short_window_after_a_shock_and_scores_as_the_validatio
     assert verdicts["largest_gap"].item() == pytest.approx(shocked["largest_gap"][0])
 
 
+def test_no_window_is_scored_on_the_initial_rate():
+    windows = validate_over_time(TargetEncoder(**DATES, refresh="yearly", initial_rate=np.nan), *loans()).windows
+    assert windows["predicted"].between(0.04, 0.05).all()
+
+
 def test_too_short_a_history_and_an_undated_encoder_are_refused():
     X, y = loans(rows=100)
     with pytest.raises(InputError, match="Only 0 dates come after the first label"):

@@ -21,6 +21,7 @@ lint: .venv/lint.stamp
 
 bench: .venv/bench.stamp
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/encoders.py
 	$(BIN)/python benchmarks/dated.py
 	$(BIN)/python benchmarks/generated.py
 	$(BIN)/python benchmarks/deployed.py

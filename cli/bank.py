@@ -15,32 +15,28 @@ _SHOWN = 5
 def init(
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="The bank's name on the roster.")],
     file: Annotated[Path, typer.Option("--file", metavar="FILE", help="Its loans, as CSV or Parquet.")],
-    label: Annotated[str, option("NAME", "The column with each loan's outcome.")] = "default",
-    loan_id: Annotated[str | None, option("NAME", "The column that identifies a loan.")] = None,
+    label: c.Label = "default",
+    loan_id: c.LoanId = None,
     columns: Annotated[str | None, option("PLAN=OWN,...", "Columns that the file calls something else.")] = None,
-    default_values: Annotated[str | None, option("A,B", "Labels that mean a default (1, true, yes).")] = None,
-    good_values: Annotated[str | None, option("A,B", "Labels that mean no default (0, false, no).")] = None,
-    open_values: Annotated[str | None, option("A,B", "Labels of loans with no outcome yet, to leave out.")] = None,
-    loan_date: Annotated[str | None, option("NAME", "The column with each loan's date.")] = None,
+    default_values: c.DefaultValues = None,
+    good_values: c.GoodValues = None,
+    open_values: c.OpenValues = None,
+    loan_date: c.LoanDate = None,
     goods_kept: Annotated[float | None, option("SHARE", "The share of good loans in the file, if sampled.")] = None,
     epsilon_cap: Annotated[float | None, option("E", "The most epsilon to spend, over all periods.")] = None,
-    encoding: Annotated[str | None, option("NAME", "Of a CSV file, such as gbk, cp1252 or utf-16.")] = None,
+    encoding: c.FileEncoding = None,
     folder: BankDir = BANK_DIR,
 ) -> None:
     """Make the bank's folder: its keys, its config, and the card to send to the operator."""
     from fedenc.client.deploy.folder import BankFolder
 
     with plain_errors():
-        labels = {"default_values": default_values, "good_values": good_values, "open_values": open_values}
         settings = c.given(
             file=file.absolute().as_posix(),
             label=label,
             loan_id=loan_id,
             columns=columns and c.pairs("--columns", columns, str, "naics=industry_code,city=town"),
-            **{
-                key: None if text is None else [value.strip() for value in text.split(",")]
-                for key, text in labels.items()
-            },
+            **c.label_values(default_values, good_values, open_values),
             loan_date=loan_date,
             goods_kept=goods_kept,
             epsilon_cap=epsilon_cap,

@@ -24,6 +24,8 @@ def init(
     host: Annotated[list[str], option("A,B", _HOSTS)],
     columns: Annotated[str, option("A,B", "The columns to encode.")],
     port: Annotated[int, option("N", "The one port that banks must reach.")] = 9443,
+    parents: c.Parents = None,
+    cross: c.Crosses = None,
     public: Annotated[str | None, option("A,B", "Columns whose released names the server may see.")] = None,
     certificate: Certificate = None,
     key: Key = None,
@@ -35,6 +37,7 @@ def init(
 
     with plain_errors():
         settings = c.given(columns=c.column_names(columns), public=public and c.split("--public", public, str, "naics"))
+        settings = c.with_families(settings, parents, cross)
         consortium = Consortium.create(
             folder, {"hosts": _hosts(host), "port": port}, settings, _own(certificate, key, ca)
         )

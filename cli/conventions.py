@@ -41,6 +41,44 @@ def option(metavar: str, description: str, **limits: Any) -> Any:
     return typer.Option(metavar=metavar, help=description, **limits)
 
 
+Label = Annotated[str, option("NAME", "The column with each loan's outcome.")]
+LoanId = Annotated[str | None, option("NAME", "The column that identifies a loan.")]
+LoanDate = Annotated[str | None, option("NAME", "The column with each loan's date.")]
+DefaultValues = Annotated[str | None, option("A,B", "Labels that mean a default (1, true, yes).")]
+GoodValues = Annotated[str | None, option("A,B", "Labels that mean no default (0, false, no).")]
+OpenValues = Annotated[str | None, option("A,B", "Labels of loans with no outcome yet, to leave out.")]
+DateFormat = Annotated[str | None, option("FORMAT", "Such as %d/%m/%Y, if day and month could be confused.")]
+FileEncoding = Annotated[str | None, option("NAME", "Of a CSV file, such as gbk, cp1252 or utf-16.")]
+Numeric = Annotated[str | None, option("A,B", "Columns of amounts, which the models use too.")]
+PageFile = Annotated[Path | None, option("FILE", "Write a self-contained .html page.")]
+Parents = Annotated[
+    list[str] | None, option("A=P,P", "A column's parents: prefix lengths or columns, as in naics=4,3,2. Repeatable.")
+]
+Crosses = Annotated[list[str] | None, option("NAME=A,B", "A new column that crosses others. Repeatable.")]
+
+
+def label_values(defaults: str | None, goods: str | None, still_open: str | None) -> dict[str, list[str]]:
+    texts = {"default_values": defaults, "good_values": goods, "open_values": still_open}
+    return {key: [value.strip() for value in text.split(",")] for key, text in texts.items() if text is not None}
+
+
+def with_families(settings: dict[str, Any], parents: list[str] | None, crosses: list[str] | None) -> dict[str, Any]:
+    """A plan's settings with these options in them, and the crosses among the columns."""
+    for key, flag, texts, example in [
+        ("parents", "--parents", parents, "naics=4,3,2"),
+        ("crosses", "--cross", crosses, "place=state,city"),
+    ]:
+        for column, _, items in (text.partition("=") for text in texts or ()):
+            found = [
+                int(item) if item.isdecimal() and key == "parents" else item
+                for item in split(flag, items, str, example)
+            ]
+            settings = {**settings, key: {**settings.get(key, {}), column.strip(): found}}
+    if crosses:
+        settings["columns"] = tuple(dict.fromkeys([*settings.get("columns", ()), *settings["crosses"]]))
+    return settings
+
+
 def given(**options: Any) -> dict[str, Any]:
     """The options that were set."""
     return {name: value for name, value in options.items() if value is not None and value != ""}
@@ -104,6 +142,10 @@ def column_names(text: str) -> tuple[str, ...]:
     return split("--columns", text, str, "naics,city")
 
 
+def names_in(option: str, text: str | None) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(split(option, text, str, "income,amount"))) if text else ()
+
+
 def column_numbers(option: str, text: str, example: str) -> dict[str, int]:
     return pairs(option, text, int, example)
 
@@ -127,6 +169,15 @@ def save_table(
     if any(path.resolve() == out.resolve() for path in beside or ()):
         raise InputError(f"{out} is named for two outputs. Give each its own file.")
     write_files({out: table_file(table, out), **(beside or {})}, [*inputs, *own])
+
+
+def save_page(page: str, out: Path) -> None:
+    from fedenc.common.storage.files import write_files
+
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out is {out}, but what is written is a page. Name a .html file.")
+    write_files({out: page})
+    tell(f"Wrote {out}.")
 
 
 def emit_table(table: "pd.DataFrame", out: Path | None, inputs: Sequence[Path]) -> None:

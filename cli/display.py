@@ -21,6 +21,21 @@ def print_records(records: Sequence[Mapping[Any, Any]], keys: Sequence[str], non
     return None
 
 
+def print_uplift(records: Sequence[Mapping[str, Any]], side: str, first: Sequence[str] = ()) -> None:
+    rows = [
+        {
+            **row,
+            **{key: f"{row[key]:.4f}" for key in ("baseline", side)},
+            "difference": f"{row['difference']:+.4f}",
+            "95% interval": f"{row['lower']:+.4f} to {row['upper']:+.4f}",
+        }
+        for row in records
+    ]
+    print_records(
+        rows, [*first, "model", "measure", "against", "baseline", side, "difference", "95% interval", "verdict"]
+    )
+
+
 def log_to_terminal() -> None:
     """A service's log goes to standard error, with times in UTC."""
     handler, logger = logging.StreamHandler(), logging.getLogger("fedenc")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fedenc.cli import bank, consortium, intervals, runs, scoring
+from fedenc.cli import bank, consortium, intervals, modelling, runs, scoring
 from fedenc.cli.simulate import simulate
 
 app = typer.Typer(
@@ -31,6 +31,7 @@ _group(
     "A bank's commands.",
     *(bank.init, bank.approve, bank.check, bank.start, bank.status, bank.ledger, bank.renew, bank.redraw),
     *(scoring.list_, scoring.transform, scoring.export, scoring.explain, intervals.intervals),
+    *(modelling.advise, modelling.evaluate),
 )
 _group(
     "server",

@@ -10,7 +10,7 @@ from rich.progress import Progress
 from rich.table import Table
 
 from fedenc.cli.conventions import printable
-from fedenc.cli.display import print_records
+from fedenc.cli.display import print_records, print_uplift
 from fedenc.common.pages.render import number
 from fedenc.simulations import out_of_time
 from fedenc.simulations.evaluation import MEANINGS
@@ -68,6 +68,19 @@ def print_time_scores(summary: dict[str, Any]) -> None:
         f"{best['beta']}, gamma {best['gamma']}. It {'passes' if best['passed'] else 'fails'}."
     )
     console.print(f"{summary['releases']} releases spent at most epsilon {summary['epsilon_spent']:g} at any bank.")
+
+
+def print_models(models: dict[str, Any] | None) -> None:
+    if models:
+        best = printable(models["best_bank"])
+        _console().print(f"\nDownstream models, scored on {models['held_out']}. The best single bank is {best}.\n")
+        banks = [
+            {"bank": bank, **row}
+            for bank, rows in models["banks"].items()
+            for row in rows
+            if (row["measure"], row["against"]) == ("AUC", "alone")
+        ]
+        print_uplift([*banks, *({"bank": "all banks", **row} for row in models["overall"])], "joint", ["bank"])
 
 
 def _console() -> Console:

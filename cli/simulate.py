@@ -1,11 +1,13 @@
 """`fedenc simulate`: its options."""
 
 import secrets
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from fedenc.cli import conventions as c
 from fedenc.cli.conventions import (
     AsJson,
     Encoding,
@@ -28,6 +30,10 @@ def simulate(
     ] = None,
     target: Annotated[str | None, option("NAME", "The label: 1 for a default, else 0.")] = None,
     columns: Annotated[str | None, option("A,B", "The columns to encode.")] = None,
+    parents: c.Parents = None,
+    cross: c.Crosses = None,
+    numeric: c.Numeric = None,
+    models: Annotated[bool, typer.Option(help="Also train and compare each bank's downstream models.")] = True,
     bank_column: Annotated[
         str | None, option("NAME", "Says whose each row is. Without it, one file is split at random.")
     ] = None,
@@ -42,9 +48,7 @@ def simulate(
     outcome_column: Annotated[str | None, option("NAME", "The day on which each label was known.")] = None,
     window_days: Annotated[int | None, option("N", "Use only labels from this many days (all).")] = None,
     calendar: Annotated[str | None, option("NAME", "Of the releases: monthly, quarterly or yearly (monthly).")] = None,
-    date_format: Annotated[
-        str | None, option("FORMAT", "Such as %d/%m/%Y, if day and month could be confused.")
-    ] = None,
+    date_format: c.DateFormat = None,
     neutral_missing: Annotated[str | None, option("A,B", "Columns in which a blank gets the base rate.")] = None,
     folds: Annotated[int, option("N", "Each row is held out once.", min=2, max=100)] = 5,
     seed: Annotated[int | None, option("N", "Makes the results repeatable.", min=0)] = None,
@@ -70,9 +74,10 @@ def simulate(
     ] = None,
 ) -> None:
     """Run several banks on this machine, and show what each gains by joining."""
-    from fedenc.cli.scores import print_scores, print_time_scores, progress
-    from fedenc.common.protocol.plan import read_settings
+    from fedenc.cli.scores import print_models, print_scores, print_time_scores, progress
+    from fedenc.common.protocol.plan import Settings, read_settings
     from fedenc.common.storage.files import write_files
+    from fedenc.common.tables.targets import require_apart
     from fedenc.simulations import simulation, sources
     from fedenc.simulations.federation import clock_for
     from fedenc.simulations.out_of_time import OutOfTime, simulate_in_time
@@ -95,6 +100,7 @@ def simulate(
         settings |= given(columns=columns and column_names(columns), epsilon=epsilon, min_banks=min_banks)
         settings |= given(label_delay_days=label_delay_days, window_days=window_days, calendar=calendar)
         settings |= given(neutral_missing=neutral_missing and split("--neutral-missing", neutral_missing, str, "naics"))
+        settings, amounts = c.with_families(settings, parents, cross), c.names_in("--numeric", numeric)
         clock = clock_for(time_column, outcome_column, date_format, settings)
         if clock and deploy:
             raise InputError("--deploy runs one period, so it cannot be used with --time-column. Leave one out.")
@@ -109,13 +115,17 @@ def simulate(
         elif not target or "columns" not in settings:
             raise InputError("A file needs --target and --columns, such as --target default --columns naics,city.")
         else:
-            dates = [column for column in (time_column, outcome_column) if column]
-            source = sources.file_source(files, target, settings["columns"], bank_column, banks, seed, encoding, dates)
+            more = [column for column in (time_column, outcome_column, *amounts) if column]
+            source = sources.file_source(
+                files, target, Settings.of(settings).inputs, bank_column, banks, seed, encoding, more
+            )
+        require_apart(source.target, amounts)
+        source = replace(source, columns=settings.get("columns", source.columns), numeric=amounts)
         with interruptible(), progress("Federating") as step:
             result = (
-                simulate_in_time(source, settings, clock, seed, step)
+                simulate_in_time(source, settings, clock, seed, step, models)
                 if clock
-                else simulation.simulate(source, settings, seed, folds, lambda: step(folds + 1), deploy)
+                else simulation.simulate(source, settings, seed, folds, lambda: step(folds + 1), deploy, models)
             )
         if out:
             page = time_report(result) if isinstance(result, OutOfTime) else report(result)
@@ -127,6 +137,7 @@ def simulate(
         print_json(summary)
     else:
         (print_time_scores if clock else print_scores)(summary)
+        print_models(summary["models"])
     for notice in summary["notices"]:
         tell(f"Notice: {notice}")
     for bank, section in summary["banks"].items():

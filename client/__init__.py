@@ -1,22 +1,6 @@
 """A bank's side: encoders, the Flower node, and what the bank does with a release."""
 
-from fedenc.client.encoders.credit_encoder import CreditTargetEncoder
-from fedenc.client.encoders.evidence import Evidence
-from fedenc.client.encoders.explanation import Explanation
-from fedenc.client.encoders.target_encoder import TargetEncoder
-from fedenc.client.labels import bad_within
-from fedenc.client.releases.stored import load_encoder, load_history
-from fedenc.client.validation.over_time import validate_over_time
-from fedenc.client.validation.tuning import tune_over_time
+import lazy_loader
 
-__all__ = [
-    "CreditTargetEncoder",
-    "Evidence",
-    "Explanation",
-    "TargetEncoder",
-    "bad_within",
-    "load_encoder",
-    "load_history",
-    "tune_over_time",
-    "validate_over_time",
-]
+# The names are in `__init__.pyi`. They load when used, so that a node or a scoring service imports only its own code.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -50,14 +50,18 @@ def run_rounds(ask: Ask, plan: Plan, period: date, commit: Callable[[Release], N
     meetings = [count_votes(column, plan.min_banks) for column in votes]
 
     regions = np.concatenate([required_regions(meeting) for meeting in meetings]).astype(np.uint8)
-    weights = ask(m.WeightsRequest(session=session, regions=regions.tobytes()), m.WeightsReply)
+    parents = sum(len(tokens[plan.released.index(name)]) for name in plan.levels)
+    passed = _sum(ballots, "remainders", m.CENSUS_TYPE, (parents,)) > 0
+    weights = ask(
+        m.WeightsRequest(session=session, regions=regions.tobytes(), remainders=passed.tobytes()), m.WeightsReply
+    )
     terms = m.by_column(_sum(weights, "terms", m.TERMS_TYPE, (size, 2)), tokens)
     _require_sane(all((column[:, 0] >= 0).all() and (abs(column) < 2**48).all() for column in terms), "weights")
     names = _public_names(plan, tokens, vocabularies, weights)
 
     columns = {
         name: release_column(tokens[i], names[i], votes[i], meetings[i], terms[i], base_rate)
-        for i, name in enumerate(plan.columns)
+        for i, name in enumerate(plan.released)
     }
     release = Release(plan.digest, period, period if plan.dated else date.today(), session, base_rate, columns)
     if (length := len(release.to_bytes())) > m.MOST_BYTES - 2048:
@@ -100,7 +104,7 @@ def _vocabulary(ask: Ask, plan: Plan, request: m.VocabularyRequest) -> dict[str,
     vocabularies = {}
     for bank, reply in ask(request, m.VocabularyReply).items():
         with sent_by(bank):
-            vocabularies[bank] = m.unpack_tokens(reply.tokens, len(plan.columns), m.MOST_CATEGORIES)
+            vocabularies[bank] = m.unpack_tokens(reply.tokens, len(plan.released), m.MOST_CATEGORIES)
     return vocabularies
 
 
@@ -148,7 +152,7 @@ def _public_names(
         held = np.concatenate(
             [
                 positions(released, vocabulary) >= 0 if column in plan.public else np.zeros(len(released), bool)
-                for column, released, vocabulary in zip(plan.columns, tokens, vocabularies[bank], strict=True)
+                for column, released, vocabulary in zip(plan.released, tokens, vocabularies[bank], strict=True)
             ]
         )
         with sent_by(bank):
@@ -157,5 +161,5 @@ def _public_names(
             ):
                 raise m.Refusal(m.Reason.MALFORMED)
         names[held] = reply.public_names
-    named = zip(plan.columns, m.by_column(names, tokens), strict=True)
+    named = zip(plan.released, m.by_column(names, tokens), strict=True)
     return [pa.array(found, pa.large_string()) if column in plan.public else None for column, found in named]

@@ -13,6 +13,7 @@ from fedenc.client.encoders.history import Clock
 from fedenc.client.node.app import client_app
 from fedenc.client.node.book import Loans
 from fedenc.client.node.session import Node
+from fedenc.client.releases.joint import planned_encoder
 from fedenc.common.arrays import Floats
 from fedenc.common.errors import InputError, about
 from fedenc.common.protocol.plan import Settings
@@ -40,16 +41,16 @@ class DatedLoans:
         frame, dates = Frame(table), [name for name in (clock.time_column, clock.outcome_column) if name]
         if not frame.rows:
             raise InputError("it has no rows. Give it loans, or leave it out.")
-        require_apart(target, settings.columns)
-        if both := set(dates) & {target, *settings.columns}:
+        require_apart(target, settings.inputs)
+        if both := set(dates) & {target, *settings.inputs}:
             raise InputError(f"column {both.pop()!r} holds the dates, so it cannot be the target or be encoded too.")
-        position = frame.locate([*settings.columns, *dates, target])[-1]
+        position = frame.locate([*settings.inputs, *dates, target])[-1]
         with about(f"column {target!r}"):
             labels = read_open_target(frame.column(position))
         days, known = clock.read(frame, labels)
         if (known == NEVER).all():
             raise InputError("it has no loan whose outcome is known. Leave it out.")
-        kept = frame.only([*settings.columns, *dates])
+        kept = frame.only([*settings.inputs, *dates])
         return cls(kept, labels, Loans(kept, Target.of(np.nan_to_num(labels), binary=True), days=days, known=known))
 
 
@@ -79,18 +80,18 @@ def periods_for(banks: Mapping[str, DatedLoans], settings: Settings, until: date
     return periods
 
 
-def local_encoder(settings: Settings, clock: Clock, evidence: DatedEvidence | None = None) -> TargetEncoder:
-    return TargetEncoder(
+def dated_encoder(settings: Settings, clock: Clock, evidence: DatedEvidence | None = None) -> TargetEncoder:
+    encoder = planned_encoder(settings)
+    encoder.set_params(
         time_column=clock.time_column,
         outcome_column=clock.outcome_column,
         label_delay_days=clock.delay,
         date_format=clock.date_format,
         window_days=settings.window_days,
         refresh=settings.calendar,
-        widths=settings.widths or None,
-        missing=tuple(settings.neutral_missing) or "category",
         evidence=evidence,
     )
+    return encoder
 
 
 def run_periods(
@@ -112,6 +113,7 @@ def run_periods(
     encoders = {}
     for name, bank in built.items():
         evidence = {day_of(release.as_of): bank.releases[release.name].evidence for release in releases}
-        encoders[name] = local_encoder(settings, clock, DatedEvidence(evidence))
-    received = {name: bank.releases[releases[-1].name] for name, bank in built.items()}
-    return FederatedRun(encoders, {}, grid.transcript, received, releases)
+        encoders[name] = dated_encoder(settings, clock, DatedEvidence(evidence))
+    history = {name: list(bank.releases.values()) for name, bank in built.items()}
+    received = {name: held[-1] for name, held in history.items()}
+    return FederatedRun(encoders, {}, grid.transcript, received, releases, history)

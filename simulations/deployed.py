@@ -67,10 +67,10 @@ def free_port() -> int:
 
 
 def _bank(path: Path, name: str, loans: Loans, settings: Settings) -> BankFolder:
-    label = next(f"label {i}" for i in range(len(settings.columns) + 1) if f"label {i}" not in settings.columns)
+    label = next(f"label {i}" for i in range(len(settings.inputs) + 1) if f"label {i}" not in settings.inputs)
     folder = BankFolder.create(path, name, {"file": "loans.parquet", "label": label, "mostly_defaults": True})
-    rows = (loans.columns.factorise(i, settings.widths.get(column, 0)) for i, column in enumerate(settings.columns))
-    table = pa.table([*(row.names.take(row.codes) for row in rows), loans.label.values], [*settings.columns, label])
+    rows = (loans.columns.factorise(i, settings.widths.get(column, 0)) for i, column in enumerate(settings.inputs))
+    table = pa.table([*(row.names.take(row.codes) for row in rows), loans.label.values], [*settings.inputs, label])
     write_files({path / "loans.parquet": table_file(table, path / "loans.parquet")})
     return folder
 

@@ -1,15 +1,15 @@
 """What joining is worth to each bank, measured on rows that no method has seen."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from fedenc.client import TargetEncoder
 from fedenc.client.node.book import Loans
+from fedenc.client.releases.joint import planned_encoder
 from fedenc.common.arrays import Flags, Floats, Ints, gather, ratio
 from fedenc.common.errors import InputError
 from fedenc.common.protocol.plan import Settings
@@ -98,9 +98,16 @@ def _prepare(
     label = loans.label.values
     if len(label) < 2:
         raise InputError(f"bank {name!r}: it has one row, so none can be held out. Leave it out, as --banks N does.")
-    columns = {c: loans.columns.factorise(i, settings.widths.get(c, 0)) for i, c in enumerate(settings.columns)}
+
+    def factorised(frame: Frame, names: Sequence[str]) -> dict[str, Factorised]:
+        return {
+            c: frame.factorise(i, settings.widths.get(c, 0)) for i, c in zip(frame.locate(names), names, strict=True)
+        }
+
+    columns = factorised(loans.columns.derived(settings.lineages), settings.columns)
     categorical = {
-        c: pd.Categorical.from_codes(rows.codes, pd.Index(rows.names.to_pandas())) for c, rows in columns.items()
+        c: pd.Categorical.from_codes(rows.codes, pd.Index(rows.names.to_pandas()))
+        for c, rows in factorised(loans.columns, settings.inputs).items()
     }
     # Dealt out in order of label, so that folds share a base rate and their predictions rank together.
     shuffled = rng.permutation(len(label))
@@ -126,14 +133,18 @@ def _hold_out(
     plain = {column: plain_encodings(books, column, settings.min_banks) for column in settings.columns}
     everyone = {
         column: union_categoricals([bank.categorical[column][bank.folds != fold] for bank in banks.values()])
-        for column in settings.columns
+        for column in settings.inputs
     }
     labels = np.concatenate([loans.label.values for loans in training.values()])
-    pooled = TargetEncoder(smooth=POOLED_SMOOTHING).fit(pd.DataFrame(everyone), labels)
+    pooled = (
+        planned_encoder(settings)
+        .set_params(smooth=POOLED_SMOOTHING, missing="category")
+        .fit(pd.DataFrame(everyone), labels)
+    )
     for name, bank in banks.items():
         if not (held_out := bank.folds == fold).any():
             continue
-        alone = TargetEncoder(missing=settings.neutral_missing).fit(training[name].columns, training[name].label.values)
+        alone = planned_encoder(settings).fit(training[name].columns, training[name].label.values)
         encoders = {"alone": alone, "joint": run.encoders[name], "pooled": pooled}
         label = Target.of(bank.label[held_out], binary=True)
         for column, rows in bank.columns.items():

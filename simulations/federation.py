@@ -6,12 +6,11 @@ from datetime import date
 from numbers import Integral
 from typing import Any
 
-from fedenc.client import TargetEncoder
 from fedenc.client.encoders.history import Clock
 from fedenc.client.node.app import client_app
 from fedenc.client.node.book import Loans
 from fedenc.client.node.session import Node
-from fedenc.client.releases.joint import JointTable
+from fedenc.client.releases.joint import JointTable, joint_encoder
 from fedenc.common.errors import InputError, PrivacyNotice, about, listed
 from fedenc.common.protocol.plan import MOST_BANKS, TWO_BANKS, Settings
 from fedenc.common.protocol.release import Release
@@ -76,7 +75,7 @@ def clock_for(
 
 
 def settings_for(banks: Mapping[str, Any], settings: Mapping[str, Any]) -> Settings:
-    """The settings for these banks: as given, but two banks need not state `min_banks`."""
+    """The settings for these banks: as given, but two banks need not state `min_banks`, nor `columns` the crosses."""
     if not isinstance(banks, Mapping) or not all(isinstance(name, str) and 0 < len(name) <= 200 for name in banks):
         raise InputError("banks must be a dict from each bank's name, as text of up to 200 characters, to its loans.")
     if len(banks) < 2:
@@ -84,6 +83,9 @@ def settings_for(banks: Mapping[str, Any], settings: Mapping[str, Any]) -> Setti
         raise InputError(f"There is {found}. Give at least two; for one bank's own encodings, use TargetEncoder.")
     if len(banks) > MOST_BANKS:
         raise InputError(f"There are {len(banks):,} banks, and the limit is {MOST_BANKS}. Take the largest (--banks).")
+    columns, crosses = settings.get("columns"), settings.get("crosses")
+    if isinstance(columns, list | tuple) and isinstance(crosses, Mapping):
+        settings = {**settings, "columns": [*columns, *(name for name in crosses if name not in columns)]}
     return Settings.of({"min_banks": min(len(banks), 3), **settings})
 
 
@@ -107,6 +109,6 @@ def run_federation(banks: Mapping[str, Loans], settings: Settings, seed: int | N
         encoders = {bank: JointTable.of(held).encoder() for bank, held in received.items()}
         return FederatedRun(encoders, {}, grid.transcript, received, releases)
     folds_seed = None if seed is None else seed % 2**32
-    encoders = {bank: TargetEncoder(evidence=received[bank].evidence, random_state=folds_seed) for bank in banks}
+    encoders = {bank: joint_encoder(received[bank].evidence, random_state=folds_seed) for bank in banks}
     training = {bank: encoders[bank].fit_transform(loans.columns, loans.label.values) for bank, loans in banks.items()}
     return FederatedRun(encoders, training, grid.transcript, received, releases)

@@ -17,9 +17,11 @@ from fedenc.common.errors import counted
 from fedenc.common.protocol.plan import TWO_BANKS, Settings
 from fedenc.common.statistics.metrics import auc_and_ks, auc_within, log_loss, row_by_row
 from fedenc.common.statistics.periods import date_of, month_of, period_start
-from fedenc.simulations.dated import check_dated, local_encoder, periods_for, run_periods
+from fedenc.common.tables.frames import Frame, Named
+from fedenc.simulations.dated import check_dated, dated_encoder, periods_for, run_periods
 from fedenc.simulations.evaluation import summarise
 from fedenc.simulations.federation import settings_for
+from fedenc.simulations.models import models_in_time
 from fedenc.simulations.run import FederatedRun
 from fedenc.simulations.sources import Source
 
@@ -40,6 +42,7 @@ class OutOfTime:
     tuning: pd.DataFrame
     seed: int
     notices: list[str]
+    models: dict[str, Any] | None
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -67,6 +70,7 @@ class OutOfTime:
             "notices": self.notices,
             "overall": _section(scores),
             "banks": banks,
+            "models": self.models,
             "limits": vars(Limits()),
             "validation": validations,
             "tuning": _records(self.tuning),
@@ -79,6 +83,7 @@ def simulate_in_time(
     clock: Clock,
     seed: int,
     on_step: Callable[[int], None] = lambda steps: None,
+    models: bool = True,
 ) -> OutOfTime:
     """`on_step` is called after each step, with their number."""
     chosen = settings_for(source.banks, {**settings, "columns": source.columns, "label_delay_days": clock.delay})
@@ -90,8 +95,9 @@ def simulate_in_time(
 
     trials = {method: dict[str, Trial]() for method in MEANINGS}
     for name, bank in banks.items():
-        encoders = (local_encoder(chosen, clock), run.encoders[name], _triple(chosen, clock))
-        alone, *others = (encoder.fit(bank.table, bank.labels) for encoder in encoders)
+        encoders = (dated_encoder(chosen, clock), run.encoders[name], _triple(chosen, clock))
+        tables = (bank.table, bank.table, _flat(bank.table, chosen, clock))
+        alone, *others = (encoder.fit(table, bank.labels) for encoder, table in zip(encoders, tables, strict=True))
         # All methods are scored on the same rows.
         shared = Trial.of(alone, bank.table, bank.labels)
         for method, encoder in zip(MEANINGS, (alone, *others), strict=True):
@@ -110,13 +116,25 @@ def simulate_in_time(
     if still_open := sum(int(np.isnan(bank.labels).sum()) for bank in banks.values()):
         notices.append(f"Left out for having no label yet: {counted(still_open, 'loan')}.")
     tuning = tune(list(trials["triple"].values()), Limits())
-    return OutOfTime(run, pd.DataFrame(records), validations, tuning, seed, notices)
+    loans = {name: bank.loans for name, bank in banks.items()}
+    compared = models_in_time(source, loans, run.history, chosen, seed) if models else None
+    return OutOfTime(run, pd.DataFrame(records), validations, tuning, seed, notices, compared)
+
+
+def _flat(table: Frame, settings: Settings, clock: Clock) -> Frame:
+    """With just the plan's columns and the dates, for an encoder that knows no parents."""
+    dates = [name for name in (clock.time_column, clock.outcome_column) if name]
+    joined = table.derived(settings.lineages)
+    return Frame(
+        Named({name: joined.column(joined.locate([name])[0]) for name in (*settings.columns, *dates)}, table.rows)
+    )
 
 
 def _triple(settings: Settings, clock: Clock) -> CreditTargetEncoder:
-    shared = local_encoder(settings, clock).get_params()
-    keys = ("time_column", "outcome_column", "label_delay_days", "date_format", "widths", "missing")
-    return CreditTargetEncoder(**{key: shared[key] for key in keys})
+    shared = dated_encoder(settings, clock).get_params()
+    keys = ("time_column", "outcome_column", "label_delay_days", "date_format", "missing")
+    widths = {name: width for name, width in settings.widths.items() if name in settings.columns}
+    return CreditTargetEncoder(widths=widths, **{key: shared[key] for key in keys})
 
 
 def _scores(bank: str, trials: Mapping[str, Trial], settings: Settings) -> Iterator[dict[str, Any]]:

@@ -1,6 +1,6 @@
 """What a simulated federation leaves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -28,6 +28,8 @@ class FederatedRun:
     """What each bank holds. It is private to that bank; only a simulation sees them together."""
     releases: list[Release]
     """One for each period, the oldest first. The other attributes are about the last."""
+    history: dict[str, list[Received]] = field(default_factory=dict)
+    """If the loans are dated, what each bank received in each period."""
 
     @property
     def release(self) -> Release:

@@ -13,6 +13,7 @@ from fedenc.common.statistics.agreement import Status
 from fedenc.simulations.deployed import require_few, run_deployed
 from fedenc.simulations.evaluation import evaluate, summarise
 from fedenc.simulations.federation import check_banks, run_federation, settings_for
+from fedenc.simulations.models import models_at_random
 from fedenc.simulations.run import FederatedRun
 from fedenc.simulations.sources import Source
 
@@ -28,6 +29,7 @@ class Simulation:
     seed: int
     folds: int
     notices: list[str]
+    models: dict[str, Any] | None
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -55,6 +57,7 @@ class Simulation:
             "released": released,
             "overall": {**totals, **_section(self.scores)},
             "banks": banks,
+            "models": self.models,
         }
 
 
@@ -65,6 +68,7 @@ def simulate(
     folds: int = 5,
     on_step: Callable[[], None] = lambda: None,
     deploy: bool = False,
+    models: bool = True,
 ) -> Simulation:
     """`on_step` is called after each of the `folds` + 1 federations. `deploy` runs the last as separate processes."""
     chosen = settings_for(source.banks, {**settings, "columns": source.columns})
@@ -73,15 +77,16 @@ def simulate(
     banks = check_banks(source.banks, source.target, chosen)
     scores = evaluate(banks, chosen, seed, folds, source.true_rates, on_step)
     run = run_deployed(banks, chosen, seed) if deploy else run_federation(banks, chosen, seed, cross_fit=False)
+    compared = models_at_random(source, banks, chosen, seed) if models else None
     on_step()
     notices = [*source.notices, *([TWO_BANKS] if chosen.min_banks < 3 else [])]
     notices += [
         f"No category of {name!r} is held by {chosen.min_banks} banks with {chosen.min_rows} rows between them, "
         "so each bank encodes it alone."
-        for name, column in run.release.columns.items()
-        if not len(column.token)
+        for name in chosen.columns
+        if not len(run.release.columns[name].token)
     ]
-    return Simulation(run, scores, seed, folds, notices)
+    return Simulation(run, scores, seed, folds, notices, compared)
 
 
 def _section(scores: pd.DataFrame) -> dict[str, Any]:

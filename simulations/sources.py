@@ -28,6 +28,8 @@ class Source:
     notices: list[str]
     """What was left out or assumed on the way."""
     true_rates: dict[str, Floats] | None = None
+    numeric: Sequence[str] = ()
+    """For the downstream models."""
 
 
 def generated_source(shape: Mapping[str, Any], target: str | None, columns: Sequence[str] | None, seed: int) -> Source:
@@ -45,10 +47,10 @@ def file_source(
     count: int | None,
     seed: int,
     encoding: str,
-    dates: Sequence[str] = (),
+    more: Sequence[str] = (),
 ) -> Source:
     """Banks from files. `count` keeps the largest, or says into how many a file without banks is split."""
-    wanted = [*columns, target, *dates]
+    wanted = [*columns, target, *more]
     notices: list[str] = []
     if len(files) > 1 and bank_column:
         raise InputError("--bank-column cuts up a single file. With one file per bank, leave it out.")

@@ -28,9 +28,14 @@ from fedenc.common.statistics.tally import Target, tally
 from fedenc.common.tables.categories import MISSING
 from fedenc.common.tables.frames import stacked
 from fedenc.common.tables.headers import header_key
+from fedenc.common.tables.lineage import split
 
 _MOSTLY_MISSING = 0.3
 _FEW_ROWS, _TRACKS_DATE = 50, 0.15
+_PARENTS = (
+    "In {}, the figures below are for all of a category's loans. What leaves is the sum of its released children's, "
+    "plus the like for its other loans if those pass the thresholds."
+)
 _CORRECTED = "The bank has corrected its labels since it sent these figures, so it will not send them again."
 
 
@@ -76,6 +81,7 @@ class DryRun:
             f"Masked: the rounded totals, {rows:,} loans and {defaults:,} defaults.",
             f"Masked, for each category that {plan.min_banks} banks hold: its capped rows, and if it is released, "
             "its vote, weight and weighted effect.",
+            *([_PARENTS.format(listed(plan.levels))] if plan.levels else []),
             *([f"In the clear: the released names of {listed(plan.public)}."] if plan.public else []),
         ]
 
@@ -117,7 +123,7 @@ def _file_problems(bank: BankFolder, file: LoanFile, book: Book, plan: Plan) -> 
         yield f"No loan is a default. Check that {config.label!r} is the outcome, and default_values in the config."
     if not config.loan_id:
         yield "The config names no loan_id, so repeated loans go unnoticed, and so do loans that replace others."
-    planned = {header_key(column) for version in (plan, *bank.plans()) for column in version.columns}
+    planned = {header_key(column) for version in (plan, *bank.plans()) for column in version.inputs}
     if stray := [column for column in config.columns if header_key(column) not in planned]:
         yield f"[columns] in the config maps {listed(stray)}, which no plan has. Write the plan's name on the left."
 
@@ -126,7 +132,7 @@ def _dated_blanks(file: LoanFile, plan: Plan) -> Iterator[str]:
     """A blank that marks old or new loans would be encoded as their vintage."""
     if (days := file.loans.days) is None:
         return
-    for position, column in enumerate(plan.columns):
+    for position, column in enumerate(plan.inputs):
         rows = file.loans.columns.factorise(position, plan.widths.get(column, 0))
         blank = np.asarray(pc.equal(rows.names, MISSING))[rows.codes]
         if column in plan.neutral_missing or min(blank.sum(), (~blank).sum()) < _FEW_ROWS:
@@ -144,15 +150,17 @@ def _dated_blanks(file: LoanFile, plan: Plan) -> Iterator[str]:
 
 def _column_problems(book: Book, plan: Plan) -> Iterator[str]:
     for column, cells in book.columns.items():
-        rows, own = cells.tally.count, book.own_names[column]
+        rows, own = cells.tally.count, book.own_names.get(column, column)
         if (missing := rows[np.asarray(pc.equal(cells.names, MISSING))].sum()) > _MOSTLY_MISSING * book.rows:
             yield f"Column {own!r} is blank in {missing / book.rows:.0%} of the loans."
         if book.rows >= 100 and len(rows) > 0.9 * book.rows:
             yield f"Column {own!r} has a category for nearly every loan. If it identifies borrowers, do not encode it."
-        if (width := plan.widths.get(column)) and (long := np.asarray(pc.utf8_length(cells.names)) > width).any():
+        lineage = plan.lineages[column]
+        width, codes = lineage.width, split(cells.names, len(lineage.inputs))[-1]
+        if width and (long := np.asarray(pc.utf8_length(codes)) > width).any():
             yield (
                 f"Column {own!r} has codes longer than the plan's width of {width} in "
-                f"{counted(int(rows[long].sum()), 'loan')}, such as {listed(cells.names.filter(long)[:3].to_pylist())}."
+                f"{counted(int(rows[long].sum()), 'loan')}, such as {listed(codes.filter(long)[:3].to_pylist())}."
             )
 
 

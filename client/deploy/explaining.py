@@ -14,7 +14,7 @@ from fedenc.client.encoders.explanation import Explanation
 from fedenc.client.encoders.target_encoder import TargetEncoder
 from fedenc.client.releases.joint import local_encoder
 from fedenc.client.releases.stored import load_history
-from fedenc.common.errors import InputError, about
+from fedenc.common.errors import InputError, about, listed
 from fedenc.common.statistics.periods import date_of
 from fedenc.common.tables.dates import read_days
 from fedenc.common.tables.headers import match_columns
@@ -57,7 +57,12 @@ def audit_records(encoder: TargetEncoder, table: pd.DataFrame, ids: pa.ChunkedAr
 
 
 def _explain(encoder: TargetEncoder, values: Mapping[str, str], dates: Mapping[str, object]) -> list[Explanation]:
-    names = list(encoder.columns_)
+    names = [name for name in encoder.feature_names_in_ if name not in dates]
     asked = dict(zip((names[i] for i in match_columns(list(values), names)), values.values(), strict=True))
     (found,) = encoder.explain(pd.DataFrame([{**dict.fromkeys(names, ""), **asked, **dates}]))
-    return [found[name] for name in asked]
+    inputs = {name: set(column.recipe.lineage.inputs) for name, column in encoder.columns_.items()}
+    given = [name for name in (*asked, *inputs) if name in inputs and inputs[name] <= asked.keys()]
+    if unused := [name for name in asked if not any(name in inputs[column] for column in given)]:
+        needed = next(parts for parts in inputs.values() if unused[0] in parts)
+        raise InputError(f"{listed(sorted(needed))} are encoded together. Give a value for each.")
+    return [found[name] for name in dict.fromkeys(given)]

@@ -88,7 +88,7 @@ class BankFolder:
     def read(self, plan: Plan, period: date) -> tuple[LoanFile, Book]:
         config, labelling = self.config(), self.labelling()
         with about(str(self.config_path)):
-            own_names = config.own_names(plan.columns)
+            own_names = config.own_names(plan.inputs)
         file = read_loans(self.loans_path, config, plan, own_names)
         book = replace(tally_book(file.loans, plan, period), labelling=labelling, own_names=file.headers)
         return file, replace(book, date_column=file.date_header, date_format=config.date_format)

@@ -61,7 +61,7 @@ def transform_file(
     records = "".join(f"{line}\n" for line in audit_records(encoder, columns, ids)) if audit else None
     if cross_fit:
         config = config if ids is not None else config.model_copy(update={"loan_id": None})
-        file = read_loans(path, config, disclosure.plan, {column: column for column in own})
+        file = read_loans(path, config, disclosure.plan, {column: column for column in wanted})
         encoded = _cross_fitted(encoder, columns, file, disclosure.book.rows)
     elif by_date and (blank := int(np.isnan(encoded).any(axis=0).sum())):
         notices.append(

@@ -9,9 +9,10 @@ from typing import Any, Literal, Self
 import numpy as np
 import pyarrow.compute as pc
 
-from fedenc.client.encoders.base import INITIAL_RATE, Encoder, Rules, at_least
+from fedenc.client.encoders.dated import INITIAL_RATE, Encoder
 from fedenc.client.encoders.explanation import Explanation, Figure, initial_figures
 from fedenc.client.encoders.history import History, Rows
+from fedenc.client.encoders.transformer import Rules, at_least
 from fedenc.client.encoders.triple import TREND_DAYS, Triple
 from fedenc.common.arrays import Floats, Ints, map_columns
 from fedenc.common.statistics.periods import by_day, date_of, in_order
@@ -103,6 +104,7 @@ class CreditTargetEncoder(Encoder):
             return self.fit(X, y)
         if not (frame := Frame.of(X)).rows:
             return self
+        self._select(frame)
         more, _, _ = History.read(frame, y, True, self.clock_, self.history_.widths)
         self.history_: History = self.history_.extended(more)
         self._latest: dict[tuple[Any, ...], tuple[Packed, Floats]] = {}
@@ -111,7 +113,7 @@ class CreditTargetEncoder(Encoder):
     def fit_transform(self, X: Any, y: Any) -> Any:
         """The same as `fit` and then `transform`, in less time."""
         frame = Frame.of(X)
-        return frame.like(self._encode(*self._fit(frame, y)), self._encoded_at)
+        return frame.like(self._encode(*self._fit(frame, y)), frame.locate(self._encoded))
 
     def transform(self, X: Any) -> Any:
         frame, at = self._select(X)
@@ -144,11 +146,12 @@ class CreditTargetEncoder(Encoder):
         order = in_order(rows.days)
         return self._encode(rows.take(order).among(self.history_.rows.names), order)
 
-    def _widths(self) -> list[int]:
-        return list(self.history_.widths.values())
+    def _width(self, column: str) -> int:
+        return self.history_.widths[column]
 
     def _rules(self) -> Rules:
         return {
+            **super()._rules(),
             "beta": (at_least(self.beta, 0.01) and self.beta <= 1, "from 0.01 to 1"),
             "gamma": (at_least(self.gamma, 0), "a number from 0"),
         }
@@ -165,7 +168,7 @@ class CreditTargetEncoder(Encoder):
     def _rows(self, frame: Frame, at: list[int]) -> tuple[Rows, Ints | slice]:
         days = self._days(frame)
         order = in_order(days)
-        return Rows.of(frame, at, self._widths(), days, order), order
+        return Rows.of(frame, at, list(self.history_.widths.values()), days, order), order
 
     def _encode(self, rows: Rows, order: Ints | slice) -> Floats:
         """`rows` are in order of date, and the result is in the order that they had before."""
@@ -214,7 +217,8 @@ class CreditTargetEncoder(Encoder):
         key = (starts[0], ends[0], *group.indices(len(history.widths)))
         if (latest := self._latest.get(key)) is None:
             latest = next(slide(history.rows.codes[group], sizes, history.labels, starts, ends))
-            self._latest = {key: latest}
+            self._latest.clear()
+            self._latest[key] = latest
         return iter([latest])
 
     def _blanks(self) -> Ints:

@@ -25,7 +25,7 @@ class Explanation:
     value: float
     """As served."""
     source: str
-    """`own`, `joint` or `others`, or a fallback: `prior`, `neutral` or `initial`."""
+    """`own`, `joint` or `others`, or a fallback: `similar`, `parent 1` and so on, `prior`, `neutral` or `initial`."""
     figures: tuple[Figure, ...]
     day: date | None = None
     """The row's date."""
@@ -44,7 +44,8 @@ class Explanation:
 
     def __str__(self) -> str:
         shown = repr(self.category) if self.category else "missing"
-        lines = [f"{self.column} = {shown} is encoded as {self.value:.6g}, {_SOURCES[self.source]}."]
+        parent = f"from its {self.source}, since it has no loans to go by"
+        lines = [f"{self.column} = {shown} is encoded as {self.value:.6g}, {_SOURCES.get(self.source) or parent}."]
         if self.known_before:
             since = f"from {self.known_from}, and " if self.known_from else ""
             row = f"The row is dated {self.day}. " if self.day else ""
@@ -61,6 +62,7 @@ _SOURCES = {
     "own": "from the bank's own loans",
     "joint": "from the bank's own loans and the other banks' evidence",
     "others": "from the other banks' evidence alone",
+    "similar": "from similar categories, since it has no loans to go by",
     "prior": "the fallback for a category with no loans to go by",
     "neutral": "the base rate, since missing values are set to neutral",
     "initial": "the initial rate, since the bank knew no label yet",

@@ -1,5 +1,8 @@
 """The folds of cross-fitting."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -7,14 +10,34 @@ from sklearn.model_selection import check_cv
 
 from fedenc.common.arrays import Floats, Ints
 from fedenc.common.errors import InputError
+from fedenc.common.statistics.tally import Tally, Target, tally
 from fedenc.common.tables.categories import factorise
 from fedenc.common.tables.frames import one_column
 
 MOST_FOLDS = 100
 
 
-def assign_folds(cv: Any, target: Floats, groups: Any, rng: np.random.Generator) -> Ints:
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Folds that are assigned already, as a `cv`, so that several encoders can share them."""
+
+    of_rows: Ints
+
+
+def folds_rule(cv: Any) -> tuple[bool, str]:
+    splits = hasattr(cv, "split") or isinstance(cv, Iterable | Folds)
+    sound = 2 <= int(cv) <= MOST_FOLDS if isinstance(cv, Integral) else splits and not isinstance(cv, str)
+    return sound, f"from 2 to {MOST_FOLDS} folds, or a splitter"
+
+
+def generator(state: int | np.random.RandomState | None) -> np.random.Generator:
+    return np.random.default_rng(state.randint(2**31) if isinstance(state, np.random.RandomState) else state)
+
+
+def assign_folds(cv: Any, target: Floats | Ints, groups: Any, rng: np.random.Generator) -> Ints:
     """Each row's fold, with every group inside one. `cv` is a number of random folds, or a splitter."""
+    if isinstance(cv, Folds):
+        return cv.of_rows
     rows = len(target)
     borrowers = None if groups is None else _borrowers(groups, rows)
     if isinstance(cv, int | np.integer):
@@ -28,6 +51,14 @@ def assign_folds(cv: Any, target: Floats, groups: Any, rng: np.random.Generator)
     return folds
 
 
+def others_by_fold(codes: Ints, size: int, target: Target, folds: Ints) -> tuple[Tally, Ints]:
+    """For each fold, the tally of the other folds' rows; and each row's position in all of those, end to end."""
+    count, at = int(folds.max()) + 1, np.multiply(folds, size, dtype=np.intp)
+    at += codes
+    by_fold = tally(at, count * size, target)
+    return Tally(*(_without_each(figure.reshape(count, -1)) for figure in (by_fold.count, by_fold.total))), at
+
+
 def _borrowers(groups: Any, rows: int) -> Ints:
     present, codes = np.unique(factorise(one_column(groups)).codes, return_inverse=True)
     if len(codes) != rows:
@@ -37,7 +68,7 @@ def _borrowers(groups: Any, rows: int) -> Ints:
     return codes
 
 
-def _split(cv: Any, target: Floats, borrowers: Ints | None) -> Ints:
+def _split(cv: Any, target: Floats | Ints, borrowers: Ints | None) -> Ints:
     rows, complete = len(target), True
     folds, times = np.zeros(rows, np.intp), np.zeros(rows, np.intp)
     try:
@@ -53,3 +84,11 @@ def _split(cv: Any, target: Floats, borrowers: Ints | None) -> Ints:
             f"cv must hold out each row once and train on all the rest, as KFold does, in at most {MOST_FOLDS} folds."
         )
     return folds
+
+
+def _without_each(by_fold: Floats) -> Floats:
+    """Each row replaced by the sum of the other rows. Adding, unlike subtracting, leaves exact zeros."""
+    rest = np.zeros_like(by_fold)
+    np.cumsum(by_fold[:-1], axis=0, out=rest[1:])
+    rest[:-1] += np.cumsum(by_fold[:0:-1], axis=0)[::-1]
+    return rest

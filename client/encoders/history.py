@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fedenc.client.encoders.transformer import require_paired
 from fedenc.common.arrays import Floats, Ints, map_columns, ratio
 from fedenc.common.errors import InputError, about
 from fedenc.common.statistics.periods import NEVER, in_order
@@ -109,8 +110,7 @@ class History:
         """The history, all of the frame's rows in order of date, and what put them in that order."""
         with about("y"):
             labels = read_open_target(y, binary)
-        if len(labels) != frame.rows:
-            raise InputError(f"X has {frame.rows:,} rows but y has {len(labels):,}. Give one target per row.")
+        require_paired(frame, len(labels))
         days, known = clock.read(frame, labels)
         order = in_order(days)
         rows = Rows.of(frame, frame.locate(list(widths)), list(widths.values()), days, order)

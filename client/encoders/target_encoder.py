@@ -1,39 +1,56 @@
 """The scikit-learn transformer for local and joint target encoding."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 
 from fedenc.client.encoders.arithmetic import explain_rows
-from fedenc.client.encoders.base import INITIAL_RATE, Encoder, Rules, at_least
-from fedenc.client.encoders.column import FittedColumn, Origin, Recipe, fit_smoothing
+from fedenc.client.encoders.column import FittedColumn, Origin
+from fedenc.client.encoders.dated import INITIAL_RATE, Encoder
 from fedenc.client.encoders.evidence import DatedEvidence, Evidence
 from fedenc.client.encoders.explanation import Explanation
-from fedenc.client.encoders.folds import MOST_FOLDS, assign_folds
+from fedenc.client.encoders.fitting import Recipe, fit_smoothing
+from fedenc.client.encoders.folds import Folds, assign_folds, folds_rule, generator
 from fedenc.client.encoders.history import Clock, History, Rows
+from fedenc.client.encoders.multiclass import one_against_rest
+from fedenc.client.encoders.similar import Likeness, check_likeness
 from fedenc.client.encoders.table import binary_limits, column_table, continuous_limits
-from fedenc.client.encoders.timeline import FittedTimeline, StoredTimeline, Tables, Timeline, encode_rows, in_force
+from fedenc.client.encoders.timeline import (
+    FittedTimeline,
+    Output,
+    StoredTimeline,
+    Tables,
+    Timeline,
+    cells_in_force,
+    encode_rows,
+    in_force,
+)
+from fedenc.client.encoders.transformer import Rules, at_least, target_for
 from fedenc.common.arrays import Floats, map_columns
-from fedenc.common.errors import InputError, about
+from fedenc.common.errors import InputError
 from fedenc.common.statistics.effects import log_odds_ratio
 from fedenc.common.statistics.periods import MONTHS, NEVER, next_start
-from fedenc.common.statistics.tally import Target, tally
-from fedenc.common.tables.categories import factorise_spellings
+from fedenc.common.statistics.tally import tally
 from fedenc.common.tables.frames import Frame, stacked
-from fedenc.common.tables.targets import TargetType, read_target
+from fedenc.common.tables.lineage import Lineage, inputs_of, lineages_of
+from fedenc.common.tables.targets import TargetType
 
 _FEW_ROWS = 100
+
+Scale = Literal["rate", "log_odds"]
 
 
 class TargetEncoder(Encoder):
     """Replace each category by its smoothed default rate, or by its smoothed mean of a continuous target.
 
     Missing values are one category, encoded like any other. A category that neither this bank nor
-    `evidence` has seen gets the column's prior, `fallback_`; `coverage` counts such rows. A data frame
+    `evidence` has seen takes after `similar` ones, or else its `parents`, or else gets the column's prior,
+    `fallback_`. `coverage` counts such rows, and `sources` says what each value came from. A data frame
     comes back as a data frame with the same index, and columns that were not fitted are left out.
 
     Use `fit_transform` on training rows: `fit(X, y).transform(X)` puts each row's own label into its encoding.
@@ -51,13 +68,23 @@ class TargetEncoder(Encoder):
         A category with fewer rows is encoded as if the bank had none of it.
     output : {"rate", "log_odds"}, default="rate"
         "log_odds" gives the log odds ratio to the base rate, for a binary target.
-    target_type : {"auto", "binary", "continuous"}, default="auto"
+    target_type : {"auto", "binary", "continuous", "multiclass"}, default="auto"
         "auto" means binary if the target holds only 0 and 1, true and false, or yes and no. With
-        `time_column` it always means binary.
+        `time_column` it always means binary. "multiclass" gives a column `NAME_CLASS` for each class.
     cv : int or splitter, default=5
         The number of random folds in `fit_transform`, or a splitter that holds out each row once.
     widths : dict, optional
         Column names to code widths, to restore leading zeros that a spreadsheet dropped.
+    parents : dict, optional
+        For a column, what its categories are smoothed toward, the nearest first: prefix lengths such as
+        `[4, 3, 2]`, another column's name, `{"pattern": regex}` or `{"table": {child: parent}}`.
+    crosses : dict, optional
+        New columns, each the combinations of some of X's, and smoothed toward the first of them.
+    columns : list of str, optional
+        Those to encode. Without it, all of X's and the crosses.
+    similar : dict, optional
+        For a column, "names" to find an unseen category's neighbours by spelling, or their distances as
+        `{category: {neighbour: distance}}`.
     evidence : Evidence, optional
         What the other banks know, from a release. It survives `clone` and holds none of this bank's
         labels, so a joint encoder can be refitted and cross-validated like a local one.
@@ -69,6 +96,9 @@ class TargetEncoder(Encoder):
         Makes the window a rolling one. Without it, the window expands.
     refresh : {"daily", "monthly", "quarterly", "yearly"}, default="monthly"
         The periods, each of which has one table.
+    stale_decay : float, default=1
+        For a category with no loans, the share of its distance from the base rate that is left after each day
+        since the table's last label.
 
     Attributes
     ----------
@@ -79,7 +109,9 @@ class TargetEncoder(Encoder):
         rate if `smooth` is a number and there is no evidence.
     columns_ : dict
         Per column, its categories, tallies and smoothing.
-    target_type_ : {"binary", "continuous"}
+    target_type_ : {"binary", "continuous", "multiclass"}
+    by_class_ : dict
+        For a multiclass target, each class's binary encoder, which has the attributes above, `table` and `explain`.
     n_features_in_, feature_names_in_
         As elsewhere in scikit-learn.
 
@@ -94,15 +126,21 @@ class TargetEncoder(Encoder):
     2   0.25
     """
 
+    by_class_: dict[str, "TargetEncoder"]
+
     def __init__(
         self,
         *,
         smooth: Literal["auto"] | float = "auto",
         min_count: float = 0,
-        output: Literal["rate", "log_odds"] = "rate",
+        output: Scale = "rate",
         target_type: TargetType = "auto",
         cv: Any = 5,
         widths: Mapping[str, int] | None = None,
+        parents: Mapping[str, Any] | None = None,
+        crosses: Mapping[str, Sequence[str]] | None = None,
+        columns: Sequence[str] | None = None,
+        similar: Mapping[str, Likeness] | None = None,
         evidence: Evidence | DatedEvidence | None = None,
         random_state: int | np.random.RandomState | None = 0,
         missing: Literal["category", "neutral"] | Sequence[str] = "category",
@@ -111,6 +149,7 @@ class TargetEncoder(Encoder):
         outcome_column: str | int | None = None,
         window_days: int | None = None,
         refresh: Literal["daily", "monthly", "quarterly", "yearly"] = "monthly",
+        stale_decay: float = 1.0,
         initial_rate: float | None = None,
         date_format: str | None = None,
     ) -> None:
@@ -120,6 +159,10 @@ class TargetEncoder(Encoder):
         self.target_type = target_type
         self.cv = cv
         self.widths = widths
+        self.parents = parents
+        self.crosses = crosses
+        self.columns = columns
+        self.similar = similar
         self.evidence = evidence
         self.random_state = random_state
         self.missing = missing
@@ -128,6 +171,7 @@ class TargetEncoder(Encoder):
         self.outcome_column = outcome_column
         self.window_days = window_days
         self.refresh = refresh
+        self.stale_decay = stale_decay
         self.initial_rate = initial_rate
         self.date_format = date_format
 
@@ -147,7 +191,9 @@ class TargetEncoder(Encoder):
         if not isinstance(timeline, FittedTimeline):
             raise InputError("Stored releases take no more rows. Load the history again when there is a new release.")
         if (frame := Frame.of(X)).rows:
-            more, _, _ = History.read(frame, y, timeline.history.binary, self.clock_, timeline.history.widths)
+            more, _, _ = History.read(
+                frame.derived(self._joined), y, timeline.history.binary, self.clock_, timeline.history.widths
+            )
             self._keep_timeline(timeline.extended(more))
         return self
 
@@ -156,43 +202,42 @@ class TargetEncoder(Encoder):
 
         Rows with the same value in `groups`, such as a borrower's loans, share a fold.
         """
-        frame = Frame.of(X)
-        return frame.like(self._fit(frame, y, sample_weight, groups, cross_fit=True), self._encoded_at)
+        frame, out = self._fit(Frame.of(X), y, sample_weight, groups, cross_fit=True)
+        return self._result(frame, frame.locate(self._encoded), out)
 
     def transform(self, X: Any) -> Any:
         """Encode new rows."""
         frame, at = self._select(X)
-        columns = list(self.columns_.values())
-        if self.timeline_:
-            rows = self.read_rows(frame)
-            if isinstance(self.timeline_, FittedTimeline):
-                self._warn_if_stale(self.timeline_.history, self.timeline_.as_of(rows.days))
-            return frame.like(self.encode_rows(rows), at)
-        if frame.rows <= _FEW_ROWS:
-            rates = [column.lookup_few(cells) for column, cells in zip(columns, frame.cells(at), strict=True)]
-            return frame.like(self._scaled(np.array(rates)), at)
-        out = np.empty((len(at), frame.rows))
+        return self._result(frame, at, self._encode(frame, at))
 
-        def encode(i: int) -> None:
-            with about(f"column {frame.names[at[i]]!r}"):
-                rows = factorise_spellings(frame.column(at[i]), columns[i].width)
-            self._scaled(columns[i].lookup(rows.names)).take(rows.codes, out=out[i], mode="clip")
+    def fit_encode(self, frame: Frame, y: Any, groups: Any = None) -> Floats:
+        """`fit_transform` as a row of numbers for each column, for transformers that build on this one."""
+        return self._fit(frame, y, None, groups, cross_fit=True)[1]
 
-        map_columns(encode, range(len(at)), frame.rows)
-        return frame.like(out, at)
+    def encode(self, frame: Frame) -> Floats:
+        """`transform`, likewise."""
+        return self._encode(*self._select(frame))
+
+    def sources(self, X: Any) -> Any:
+        """In the shape of `X`, what each value comes from, such as `own`, `joint`, `parent 2` or `prior`."""
+        if self._classes:
+            return self._classes[0].sources(X)
+        (frame, at), rows = self._select(X), self.read_rows(X)
+        found = np.full(rows.codes.shape, "initial", object)
+        for i, positions, column, names, back in cells_in_force(self._timeline, rows, self._encoded):
+            found[i, positions] = column.source_of(names)[back]
+        return frame.like(found, at)
 
     def explain(self, X: Any) -> list[dict[str, Explanation]]:
         """For each row, how each value that `transform` gives it came about."""
-        return self.explain_rows(self.read_rows(X), list(self.columns_))
+        return self.explain_rows(self.read_rows(X), self._encoded)
 
     def explain_rows(self, rows: Rows, columns: Sequence[str]) -> list[dict[str, Explanation]]:
-        tables = in_force(self.timeline_ or StoredTimeline({0: self.columns_}), rows.days)
-        wanted = {name: i for i, name in enumerate(self.columns_) if name in columns}
-        return explain_rows(rows, wanted, tables, self.output == "log_odds", self._initial, bool(self.timeline_))
+        wanted = {name: i for i, name in enumerate(self._encoded) if name in columns}
+        return explain_rows(rows, wanted, in_force(self._timeline, rows.days), self._output, bool(self.timeline_))
 
     def encode_rows(self, rows: Rows) -> Floats:
-        timeline = self.timeline_ or StoredTimeline({0: self.columns_})
-        return encode_rows(timeline, rows, list(self.columns_), self.output == "log_odds", self._initial)
+        return encode_rows(self._timeline, rows, self._encoded, self._output)
 
     def first_day_after(self, known: int) -> int:
         return next_start(known, self.refresh)
@@ -203,7 +248,7 @@ class TargetEncoder(Encoder):
         A binary target needs no arguments. A continuous one is resampled, and a fitted encoder keeps no
         rows, so pass the ones that it was fitted on.
         """
-        self._require_fitted()
+        self._require_one_target()
         if self.target_type_ == "binary":
             limits = [binary_limits(column) for column in self.columns_.values()]
         elif self.timeline_:
@@ -212,8 +257,8 @@ class TargetEncoder(Encoder):
             raise InputError("a continuous target's intervals come from resampling its rows. Call table(X, y).")
         else:
             frame, at = self._select(X)
-            target = _target(frame, y, "continuous", sample_weight)
-            jobs = zip(self.columns_.values(), at, self._rng().spawn(len(at)), strict=True)
+            target = target_for(frame, y, "continuous", sample_weight)
+            jobs = zip(self.columns_.values(), at, generator(self.random_state).spawn(len(at)), strict=True)
             limits = map_columns(
                 lambda job: continuous_limits(job[0], frame.column(job[1]), target, job[2]), jobs, 1000 * frame.rows
             )
@@ -225,10 +270,12 @@ class TargetEncoder(Encoder):
 
     def coverage(self, X: Any) -> pd.DataFrame:
         """Per column, how many rows are in categories known from `own` rows, from `others`, or `unseen`."""
+        if self._classes:
+            return self._classes[0].coverage(X)
         frame, at = self._select(X)
         counts = {}
         for position, (name, column) in zip(at, self.columns_.items(), strict=True):
-            rows = factorise_spellings(frame.column(position), column.width)
+            rows = frame.spellings(position, column.width)
             times = np.bincount(rows.codes, minlength=len(rows.names))
             own, others = column.sources(rows.names)
             counts[name] = [frame.rows, times[own].sum(), times[others].sum(), times[~own & ~others].sum()]
@@ -236,31 +283,84 @@ class TargetEncoder(Encoder):
 
     def with_columns(self, columns: Tables) -> Self:
         """Take columns that are fitted already, such as a stored release's."""
-        self._keep(columns, None)
-        self._remember(list(columns), list(columns))
+        check_likeness(self.similar, list(columns))
+        similar = self.similar or {}
+        self._keep({n: replace(c, recipe=replace(c.recipe, similar=similar.get(n))) for n, c in columns.items()}, None)
+        self._remember(inputs_of(self.lineages), list(columns), None, self.lineages)
         return self
 
     def with_timeline(self, timeline: StoredTimeline) -> Self:
         """Take the tables that were in force at different times. The latest names the columns."""
         self._keep(timeline.tables(max(timeline.by_day)), timeline)
         self.clock_ = Clock(str(self.time_column), date_format=self.date_format)
-        self._remember([*self.columns_, self.clock_.time_column], list(self.columns_))
+        self._remember([*inputs_of(self.lineages), self.clock_.time_column], list(self.columns_), None, self.lineages)
         return self
 
-    def _fit(self, frame: Frame, y: Any, weights: Any, groups: Any, cross_fit: bool) -> Floats:
-        self._check(frame, y)
+    def _encode(self, frame: Frame, at: list[int]) -> Floats:
+        if self._classes:
+            map_columns(lambda i: frame.factorise(at[i], self._width(self._encoded[i])), range(len(at)), frame.rows)
+            return _interleaved([one._encode(frame, at) for one in self._classes])
+        columns = list(self.columns_.values())
+        if self.timeline_:
+            rows = self.read_rows(frame)
+            if isinstance(self.timeline_, FittedTimeline):
+                self._warn_if_stale(self.timeline_.history, self.timeline_.as_of(rows.days))
+            return self.encode_rows(rows)
+        if frame.rows <= _FEW_ROWS and not self._joined:
+            return self._scaled(
+                np.array([c.lookup_few(cells) for c, cells in zip(columns, frame.cells(at), strict=True)])
+            )
+        out = np.empty((len(at), frame.rows))
+        self._each(
+            frame,
+            at,
+            lambda i, rows: self._scaled(columns[i].lookup(rows.names)).take(rows.codes, None, out[i], "clip"),
+        )
+        return out
+
+    def _fit(self, frame: Frame, y: Any, weights: Any, groups: Any, cross_fit: bool) -> tuple[Frame, Floats]:
+        """The frame with its joined columns and, if they are to be encoded, its values."""
+        given = frame.derived({})
+        self._check(given, y)
         if self.time_column is not None:
-            return self._fit_dated(frame, y, weights, cross_fit)
-        kind: TargetType = "binary" if self.evidence else self.target_type
-        target, recipes = _target(frame, y, kind, weights), self._recipes(frame.names)
+            return self._fit_dated(given, y, weights, cross_fit)
+        recipes = self._recipes(given, given.names)
+        lineages = {name: recipe.lineage for name, recipe in recipes.items()}
+        frame = given.derived(lineages)
+        fit = self._fit_classes if self.target_type == "multiclass" else self._fit_columns
+        out = fit(frame, recipes, y, weights, groups, cross_fit)
+        self._remember(given.names, list(recipes), given, lineages)
+        return frame, out
+
+    def _fit_classes(
+        self, frame: Frame, recipes: dict[str, Recipe], y: Any, weights: Any, groups: Any, cross_fit: bool
+    ) -> Floats:
+        labels, widths = one_against_rest(frame, y), [recipe.lineage.width for recipe in recipes.values()]
+        map_columns(
+            lambda job: frame.factorise(*job), zip(frame.locate(list(recipes)), widths, strict=True), frame.rows
+        )
+        classes = np.array(list(labels.values())).argmax(axis=0)
+        folds = assign_folds(self.cv, classes, groups, generator(self.random_state)) if cross_fit else None
+        shared = {"target_type": "binary", "cv": 2 if folds is None else Folds(folds)}
+        by_class = {name: clone(self).set_params(**shared) for name in labels}
+        fitted = [by_class[name]._fit(frame, rows, weights, None, cross_fit)[1] for name, rows in labels.items()]
+        self.by_class_ = {n: e.set_params(cv=self.cv) for n, e in by_class.items()}
+        self.classes_, self.target_type_ = np.array(list(labels), object), "multiclass"
+        return _interleaved(fitted)
+
+    def _fit_columns(
+        self, frame: Frame, recipes: dict[str, Recipe], y: Any, weights: Any, groups: Any, cross_fit: bool
+    ) -> Floats:
+        target = target_for(frame, y, "binary" if self.evidence else self.target_type, weights)
         self._require_scale(target.binary)
-        folds = assign_folds(self.cv, target.values, groups, self._rng()) if cross_fit else None
-        out = np.empty((len(frame.names), frame.rows if cross_fit else 0))
+        folds = assign_folds(self.cv, target.values, groups, generator(self.random_state)) if cross_fit else None
+        names, positions = list(recipes), frame.locate(list(recipes))
+        out = np.empty((len(names), frame.rows if cross_fit else 0))
         origin = Origin(release=self.evidence.release if isinstance(self.evidence, Evidence) else None)
 
         def fit(i: int) -> FittedColumn:
-            recipe = recipes[frame.names[i]]
-            rows = frame.factorise(i, recipe.width, keep=False)
+            recipe = recipes[names[i]]
+            rows = frame.factorise(positions[i], recipe.lineage.width, keep=False)
             own = tally(rows.codes, len(rows.names), target)
             smoothing = fit_smoothing(rows.names, own, target.base, recipe, None if target.binary else target)
             column = FittedColumn.of(rows.names, own, smoothing, recipe, own, origin)
@@ -269,28 +369,28 @@ class TargetEncoder(Encoder):
                 self._scaled(rates, target.base).take(at, out=out[i], mode="clip")
             return column
 
-        self._keep(dict(zip(frame.names, map_columns(fit, range(len(frame.names)), frame.rows), strict=True)), None)
-        self._remember(frame.names, frame.names, frame)
+        self._keep(dict(zip(names, map_columns(fit, range(len(names)), frame.rows), strict=True)), None)
         return out
 
-    def _fit_dated(self, frame: Frame, y: Any, weights: Any, encode: bool) -> Floats:
+    def _fit_dated(self, given: Frame, y: Any, weights: Any, encode: bool) -> tuple[Frame, Floats]:
         if weights is not None:
             raise InputError("sample_weight cannot be used with time_column. Leave one out.")
-        self.clock_, encoded = self._read_clock(frame)
-        recipes = self._recipes(encoded)
+        self.clock_, undated = self._read_clock(given)
+        recipes = self._recipes(given, undated)
+        lineages = {name: recipe.lineage for name, recipe in recipes.items()}
+        frame, widths = given.derived(lineages), {name: lineage.width for name, lineage in lineages.items()}
         # If the labels chose the type, a later one could change every earlier row.
-        binary, widths = self.target_type != "continuous", {name: recipes[name].width for name in encoded}
-        history, rows, order = History.read(frame, y, binary, self.clock_, widths)
+        history, rows, order = History.read(frame, y, self.target_type != "continuous", self.clock_, widths)
         if not len(history.known):
             raise InputError("y has no label at all. Give loans whose outcome is known.")
         self._require_scale(history.binary)
         evidence = self.evidence if isinstance(self.evidence, DatedEvidence) else None
         self._keep_timeline(FittedTimeline(history, self.window_days, self.refresh, recipes, evidence))
-        self._remember(frame.names, encoded, frame)
-        out = np.empty((len(encoded), frame.rows if encode else 0))
+        self._remember(given.names, list(recipes), given, lineages)
+        out = np.empty((len(recipes), frame.rows if encode else 0))
         if encode:
             out[:, order] = self.encode_rows(rows)
-        return out
+        return frame, out
 
     def _keep_timeline(self, timeline: FittedTimeline) -> None:
         last_release = max(timeline.evidence.by_day) if timeline.evidence and not timeline.window else -NEVER
@@ -302,41 +402,72 @@ class TargetEncoder(Encoder):
         self.fallback_ = {name: float(self._scaled(np.array(c.smoothing.fallback))) for name, c in columns.items()}
         self.target_type_ = "binary" if smoothing.binary else "continuous"
 
-    def _widths(self) -> list[int]:
-        return [column.width for column in self.columns_.values()]
+    def _width(self, column: str) -> int:
+        return (self._classes[0] if self._classes else self).columns_[column].width
+
+    def _outputs(self) -> list[tuple[str, str]]:
+        suffixes = [f"_{name}" for name in self.classes_] if self._classes else [""]
+        return [(name, suffix) for name in self._encoded for suffix in suffixes]
 
     @property
-    def _initial(self) -> float:
-        """On the output's scale, where the initial rate is the base rate."""
-        default = INITIAL_RATE if self.target_type_ == "binary" else np.nan
-        rate = default if self.initial_rate is None else self.initial_rate
-        return 0 * rate if self.output == "log_odds" else rate
+    def _classes(self) -> list["TargetEncoder"]:
+        return list(self.by_class_.values()) if getattr(self, "target_type_", None) == "multiclass" else []
 
-    def _recipes(self, names: list[str]) -> dict[str, Recipe]:
+    @property
+    def lineages(self) -> dict[str, Lineage]:
+        return {name: column.recipe.lineage for name, column in self.columns_.items()}
+
+    @property
+    def _timeline(self) -> Timeline:
+        self._require_one_target()
+        return self.timeline_ or StoredTimeline({0: self.columns_})
+
+    @property
+    def _output(self) -> Output:
+        default = INITIAL_RATE if self.target_type_ == "binary" else np.nan
+        rate, log_odds = default if self.initial_rate is None else self.initial_rate, self.output == "log_odds"
+        # The initial rate is the base rate, so its log odds ratio is 0.
+        return Output(log_odds, 0 * rate if log_odds else rate, self.stale_decay)
+
+    def _recipes(self, frame: Frame, names: list[str]) -> dict[str, Recipe]:
         evidence = self.evidence.latest if isinstance(self.evidence, DatedEvidence) else self.evidence
-        widths, strength = self.widths or {}, None if self.smooth == "auto" else float(self.smooth)
-        if evidence:
-            evidence.check_fits(names, widths)
-        recipes = {}
-        for name in names:
-            known = evidence.columns.get(name) if evidence else None
-            width, neutral = (known.width, known.neutral) if known else (widths.get(name, 0), False)
-            recipes[name] = Recipe(strength, self.min_count, width, neutral or self._is_neutral(name), known)
+        known, crosses = evidence.columns if evidence else {}, self.crosses or {}
+        if taken := [name for name in crosses if name in frame.names]:
+            raise InputError(f"crosses has {taken[0]!r}, which is a column of X already. Give the cross another name.")
+        planned = [name for name, column in known.items() if set(column.lineage.inputs) <= set(names)]
+        encoded = list(dict.fromkeys([*names, *crosses, *planned] if self.columns is None else self.columns))
+        lineages = lineages_of(encoded, self.widths, self.parents, crosses)
+        lineages = evidence.fitted_to(encoded, lineages) if evidence else lineages
+        if dates := [name for name in inputs_of(lineages) if name in frame.names and name not in names]:
+            raise InputError(f"column {dates[0]!r} holds the dates, so it cannot be encoded too.")
+        check_likeness(self.similar, encoded)
+        recipes, strength = {}, None if self.smooth == "auto" else float(self.smooth)
+        for name, lineage in lineages.items():
+            theirs, similar = known.get(name), (self.similar or {}).get(name)
+            if (neutral := self._is_neutral(name) or bool(theirs and theirs.neutral)) and lineage.joined:
+                raise InputError(f"{name!r} is joined to another column, so its blanks cannot be neutral. Keep one.")
+            finite = self.output == "log_odds" and strength == 0
+            recipes[name] = Recipe(strength, self.min_count, lineage, neutral, theirs, similar, finite)
         return recipes
 
     def _rules(self) -> Rules:
         dated = self.time_column is not None
         return {
+            **super()._rules(),
             "smooth": (self.smooth == "auto" or at_least(self.smooth, 0), "'auto' or a number from 0"),
             "min_count": (at_least(self.min_count, 0), "a number from 0"),
             "output": (self.output in ("rate", "log_odds"), "'rate' or 'log_odds'"),
-            "target_type": (self.target_type in ("auto", "binary", "continuous"), "'auto', 'binary' or 'continuous'"),
-            "cv": (
-                at_least(self.cv, 2) and self.cv <= MOST_FOLDS
-                if isinstance(self.cv, Integral)
-                else hasattr(self.cv, "split") or isinstance(self.cv, Iterable),
-                f"from 2 to {MOST_FOLDS} folds, or a splitter",
+            "target_type": (
+                self.target_type in ("auto", "binary", "continuous")
+                or (self.target_type == "multiclass" and not dated),
+                "'auto', 'binary', 'continuous' or, without a time_column, 'multiclass'",
             ),
+            "cv": folds_rule(self.cv),
+            "columns": (
+                self.columns is None or (isinstance(self.columns, list | tuple) and len(self.columns) > 0),
+                "None, or a list of names",
+            ),
+            "stale_decay": (at_least(self.stale_decay, 0) and self.stale_decay <= 1, "from 0 to 1"),
             "refresh": (self.refresh in ("daily", *MONTHS), "'daily', 'monthly', 'quarterly' or 'yearly'"),
             "evidence": (
                 self.evidence is None or isinstance(self.evidence, DatedEvidence if dated else Evidence),
@@ -351,10 +482,13 @@ class TargetEncoder(Encoder):
 
     def _check(self, frame: Frame, y: Any) -> None:
         super()._check(frame, y)
-        if self.output == "log_odds" and self.smooth == 0:
-            raise InputError("smooth=0 gives rates of 0 and 1, whose log odds are infinite. Use smooth above 0.")
-        if self.evidence and self.target_type == "continuous":
-            raise InputError("evidence is about a binary label. Leave it out for a continuous target.")
+        if self.evidence and self.target_type in ("continuous", "multiclass"):
+            raise InputError(f"evidence is about a binary label. Leave it out for a {self.target_type} target.")
+
+    def _require_one_target(self) -> None:
+        self._require_fitted()
+        if self._classes:
+            raise InputError(f"each class has its own encoder. Ask one, such as by_class_[{self.classes_[0]!r}].")
 
     def _require_scale(self, binary: bool) -> None:
         if self.output == "log_odds" and not binary:
@@ -363,14 +497,7 @@ class TargetEncoder(Encoder):
     def _scaled(self, rates: Floats, base: float | None = None) -> Floats:
         return log_odds_ratio(rates, base or self.base_rate_) if self.output == "log_odds" else rates
 
-    def _rng(self) -> np.random.Generator:
-        state = self.random_state
-        return np.random.default_rng(state.randint(2**31) if isinstance(state, np.random.RandomState) else state)
 
-
-def _target(frame: Frame, y: Any, kind: TargetType, weights: Any) -> Target:
-    with about("y"):
-        target = read_target(y, kind, weights)
-    if len(target.values) != frame.rows:
-        raise InputError(f"X has {frame.rows:,} rows but y has {len(target.values):,}. Give one target per row.")
-    return target
+def _interleaved(by_class: list[Floats]) -> Floats:
+    """Each column's classes side by side."""
+    return np.stack(by_class, axis=1).reshape(len(by_class) * len(by_class[0]), -1)

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
+import pyarrow as pa
 
 from fedenc.client.encoders.blend import Smoothing
-from fedenc.client.encoders.column import FittedColumn, Origin, Recipe, fit_smoothing
+from fedenc.client.encoders.column import WARM, FittedColumn, Origin
 from fedenc.client.encoders.evidence import DatedEvidence
+from fedenc.client.encoders.fitting import Recipe, fit_smoothing
 from fedenc.client.encoders.history import History, Rows
 from fedenc.common.arrays import Floats, Ints, map_columns
 from fedenc.common.statistics import vintages
@@ -19,6 +21,28 @@ from fedenc.common.statistics.windows import window_bounds
 
 Tables = Mapping[str, FittedColumn]
 """It lacks the columns of which nothing was known."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """How a table's rates become a row's value."""
+
+    log_odds: bool
+    initial: float
+    """For a row that no table precedes, on the output's scale."""
+    stale_decay: float
+
+    def of(self, column: FittedColumn, names: pa.Array, back: Ints, days: Ints) -> Floats:
+        """For rows of these `days`, whose categories are `names[back]`."""
+        rates, base = column.lookup(names), column.smoothing.base
+        if (stale := self.stale_days(column, days)) is not None:
+            cold, rates = ~np.isin(column.source_of(names), WARM)[back], rates[back]
+            rates, back = np.where(cold, base + (rates - base) * self.stale_decay**stale, rates), np.arange(len(days))
+        return (log_odds_ratio(rates, base) if self.log_odds else rates)[back]
+
+    def stale_days(self, column: FittedColumn, days: Ints) -> Ints | None:
+        since = column.origin.stale_from
+        return None if self.stale_decay == 1 or since is None else np.maximum(days - since, 0)
 
 
 class Timeline(Protocol):
@@ -83,7 +107,8 @@ class FittedTimeline:
                 target.values - vintages.vintage_means(by_vintage, base)[vintage] + base, False, base=base
             )
         evidence = self.evidence.before(as_of) if self.evidence else None
-        origin = Origin(self.window and as_of - self.window, as_of, evidence.release if evidence else None)
+        newest = int(history.known[inside.stop - 1]) + 1
+        origin = Origin(self.window and as_of - self.window, as_of, evidence.release if evidence else None, newest)
         columns = list(self.recipes)
 
         def fit(i: int) -> FittedColumn:
@@ -96,7 +121,8 @@ class FittedTimeline:
                 own = tally(codes, size, levelled)
             # Categories that only come later must play no part, not even as empty ones.
             held = np.flatnonzero(recorded.count)
-            recipe = replace(self.recipes[columns[i]], evidence=evidence.columns.get(columns[i]) if evidence else None)
+            recipe, theirs = self.recipes[columns[i]], evidence.columns.get(columns[i]) if evidence else None
+            recipe = replace(recipe, evidence=theirs and theirs.under(recipe.lineage.steps))
             names, own, key = rows.names[i].take(held), own.take(held), (as_of, columns[i])
             if key not in self._smoothing:
                 self._smoothing[key] = fit_smoothing(names, own, base, recipe, None if history.binary else levelled)
@@ -113,12 +139,19 @@ def in_force(timeline: Timeline, days: Ints) -> Iterator[tuple[Ints, Tables]]:
         yield positions[bounds[i] : bounds[i + 1]], timeline.tables(start)
 
 
-def encode_rows(timeline: Timeline, rows: Rows, columns: Sequence[str], log_odds: bool, initial: float) -> Floats:
-    out = np.full(rows.codes.shape, initial, np.float64)
+def cells_in_force(
+    timeline: Timeline, rows: Rows, columns: Sequence[str]
+) -> Iterator[tuple[int, Ints, FittedColumn, pa.Array, Ints]]:
+    """For each column and table: its rows' positions, the names among them, and each row's place in those."""
     for at, tables in in_force(timeline, rows.days):
         for i, name in enumerate(columns):
             if column := tables.get(name):
                 present, back = np.unique(rows.codes[i, at], return_inverse=True)
-                rates = column.lookup(rows.names[i].take(present))
-                out[i, at] = (log_odds_ratio(rates, column.smoothing.base) if log_odds else rates)[back]
+                yield i, at, column, rows.names[i].take(present), back
+
+
+def encode_rows(timeline: Timeline, rows: Rows, columns: Sequence[str], output: Output) -> Floats:
+    out = np.full(rows.codes.shape, output.initial, np.float64)
+    for i, at, column, names, back in cells_in_force(timeline, rows, columns):
+        out[i, at] = output.of(column, names, back, rows.days[at])
     return out

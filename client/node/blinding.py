@@ -7,7 +7,6 @@ import numpy as np
 from fedenc.client.node.noise import NoisedBook
 from fedenc.common.arrays import Floats, Ints, Tokens, gather, positions
 from fedenc.common.protocol.tokens import column_key, tokens_of
-from fedenc.common.statistics.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -22,12 +21,6 @@ class Selection:
     @property
     def rows(self) -> Floats:
         return np.concatenate([gather(self.book.columns[column].tally.count, at) for column, at in self.at.items()])
-
-    @property
-    def tally(self) -> Tally:
-        """As the cells count."""
-        tallies = [self.book.columns[column].counted(self.book.sampling).take(at) for column, at in self.at.items()]
-        return Tally(np.concatenate([t.count for t in tallies]), np.concatenate([t.total for t in tallies]))
 
     @property
     def draws(self) -> Floats:

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fedenc.common.arrays import Ints, Tokens, map_columns
+from fedenc.common.arrays import Flags, Ints, Tokens, map_columns
 from fedenc.common.errors import InputError, about
 from fedenc.common.protocol.messages import MOST_CATEGORIES
 from fedenc.common.protocol.plan import Settings
@@ -19,9 +19,8 @@ from fedenc.common.statistics.sampling import Sampling
 from fedenc.common.statistics.tally import Tally, Target, tally
 from fedenc.common.tables.categories import MISSING, TEXT
 from fedenc.common.tables.frames import Frame
+from fedenc.common.tables.lineage import Step
 from fedenc.common.tables.targets import read_target, require_apart
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,15 @@ class Cells:
     """Per cell, 64 bits, of which each loan flips the one that its ID picks. Zero if loans have no ID."""
     exposure: Tally | None = field(default=None, kw_only=True)
     """What the loans' vintages lead one to expect, if the plan is dated."""
+
+    def grouped(self, step: Step) -> "Cells":
+        """The parents' cells."""
+        parents = step.apply(self.names)
+        at, size = parents.codes, len(parents.names)
+        members = np.zeros(size, np.uint64)
+        np.bitwise_xor.at(members, at, self.members)
+        exposure = self.exposure and self.exposure.grouped(at, size)
+        return Cells(parents.names, self.tally.grouped(at, size), members, exposure=exposure)
 
     def counted(self, sampling: Sampling) -> Tally:
         """The tally, with vintages and down-sampling taken out."""
@@ -77,7 +85,7 @@ class Book:
     sampling: Sampling
     labelling: Labelling = field(default_factory=Labelling)
     own_names: dict[str, str] = field(default_factory=dict)
-    """What the bank calls the plan's columns."""
+    """What the bank calls the plan's inputs."""
     date_column: str | None = None
     date_format: str | None = None
     vintages: Vintages | None = None
@@ -98,16 +106,13 @@ class Book:
         """The column's tally as it counts."""
         return vintages.in_range(self.columns[column].counted(self.sampling))
 
-    def under_own_names(self, columns: Mapping[str, T]) -> dict[str, T]:
-        return {self.own_names.get(name, name): column for name, column in columns.items()}
-
 
 @dataclass(frozen=True)
 class Loans:
     """A table of loans that is fit for the plan."""
 
     columns: Frame
-    """The plan's columns, in its order."""
+    """The plan's inputs."""
     label: Target
     hashed_ids: Tokens | None = None
     goods_kept: float = 1.0
@@ -122,18 +127,22 @@ class Loans:
         frame = Frame(table)
         if not frame.rows:
             raise InputError("it has no rows. Give it loans, or leave it out.")
-        require_apart(target, settings.columns)
-        position = frame.locate([*settings.columns, target])[-1]
+        require_apart(target, settings.inputs)
+        position = frame.locate([*settings.inputs, target])[-1]
         with about(f"column {target!r}"):
-            return cls(frame.only(settings.columns), read_target(frame.column(position), "binary"))
+            return cls(frame.only(settings.inputs), read_target(frame.column(position), "binary"))
+
+    @property
+    def labelled(self) -> Flags:
+        return np.ones(len(self.label.values), bool) if self.known is None else np.asarray(self.known != NEVER)
 
     @property
     def sampling(self) -> Sampling:
         return Sampling(self.goods_kept, self.label.base)
 
 
-def tally_book(loans: Loans, settings: Settings, period: date | None = None) -> Book:
-    """If the loans are dated, only those whose labels became known in the window before `period`."""
+def in_period(loans: Loans, settings: Settings, period: date | None) -> tuple[Ints | slice, Target]:
+    """If the loans are dated, those whose labels became known in the window before `period`, and the labels then."""
     rows: Ints | slice = slice(None)
     label = loans.label
     if loans.known is not None and period:
@@ -141,6 +150,13 @@ def tally_book(loans: Loans, settings: Settings, period: date | None = None) -> 
         rows = np.flatnonzero((start <= loans.known) & (loans.known < day_of(period)))
         later = loans.events is not None and (day_of(period) <= loans.events[rows]) & (loans.events[rows] != NEVER)
         label = Target.of(np.where(later, 0, label.values[rows]), binary=True)
+    return rows, label
+
+
+def tally_book(loans: Loans, settings: Settings, period: date | None = None) -> Book:
+    rows, label = in_period(loans, settings, period)
+    frame = loans.columns.derived(settings.lineages)
+    at = frame.locate(settings.columns)
     bits = None if loans.hashed_ids is None else np.uint64(1) << (loans.hashed_ids[rows] >> np.uint64(58))
 
     def cells(names: pa.Array, codes: Ints) -> Cells:
@@ -151,7 +167,7 @@ def tally_book(loans: Loans, settings: Settings, period: date | None = None) -> 
 
     def column(position: int) -> tuple[Cells, Ints]:
         name = settings.columns[position]
-        found = loans.columns.factorise(position, settings.widths.get(name, 0))
+        found = frame.factorise(at[position], settings.widths.get(name, 0))
         if len(found.names) > MOST_CATEGORIES:
             raise InputError(f"column {name!r} has over {MOST_CATEGORIES:,} categories. Group them, or leave it out.")
         every = cells(found.names, found.codes[rows])

@@ -56,7 +56,8 @@ def draw(book: Book, plan: Plan, period: date, stream: Keystream, before: Mappin
         # A later period's figures hold labels that were not known in this one.
         name = max((name for name in before if name[-7:] < f"{period:%Y-%m}"), key=lambda n: n[-7:], default=None)
         earlier = last if name == last.name else before[name] if name else None
-    noised = add_noise(book, plan.epsilon, stream, _reusable(earlier, book, plan, stream) if earlier else None)
+    reusable = _reusable(earlier, book, plan, stream) if earlier else None
+    noised = add_noise(book, plan.epsilon, stream, reusable, plan.levels)
     number, spent = (last.number, last.spent) if last else (0, 0.0)
     return Disclosure(number + 1, period, plan, replace(book, vintages=None), noised, round(spent + noised.cost, 9))
 

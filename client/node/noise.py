@@ -5,6 +5,7 @@ defaults, and fresh noise on unchanged figures would average away. So a cell kee
 random draws until `REFRESH_ROWS` loans have entered or left it; a changed label alone never refreshes it.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from fedenc.client.node.book import Book, Cells, with_exposure
 from fedenc.common.arrays import Floats, Ints, gather
 from fedenc.common.protocol.keystream import Keystream
+from fedenc.common.protocol.levels import Level
 from fedenc.common.statistics.sampling import Sampling
 from fedenc.common.statistics.tally import Tally, half_row_rate
 from fedenc.common.tables.categories import find
@@ -61,7 +63,13 @@ class NoisedBook:
         return self.epsilon * (len(drawn) + any(cells.exposure for cells in drawn))
 
 
-def add_noise(book: Book, epsilon: float, stream: Keystream, earlier: NoisedBook | None = None) -> NoisedBook:
+def add_noise(
+    book: Book,
+    epsilon: float,
+    stream: Keystream,
+    earlier: NoisedBook | None = None,
+    levels: Mapping[str, Level] | None = None,
+) -> NoisedBook:
     """Noise the book's defaults, reusing `earlier` figures for cells that have barely changed."""
     whole = _noised(book.whole, epsilon, stream, earlier.whole if earlier else None)
     noised, exact = NoisedBook(whole, {}, epsilon, book.sampling.goods_kept), book.columns
@@ -71,6 +79,9 @@ def add_noise(book: Book, epsilon: float, stream: Keystream, earlier: NoisedBook
             dated.totals.count, dated.totals.total + geometric_noise(len(dated.totals.count), epsilon, stream)
         )
         exact = with_exposure(exact, dated, totals, noised.sampling.sample_rate)
+    exact = dict(exact)
+    for name, level in (levels or {}).items():
+        exact[name] = exact.get(name) or exact[level.finer].grouped(level.step)
     before = earlier.columns if earlier else {}
     return replace(noised, columns={name: _noised(c, epsilon, stream, before.get(name)) for name, c in exact.items()})
 

@@ -6,8 +6,11 @@ bank sends only its signed keys (`common/protocol/handshake.py`), receipts for r
     vocabulary   keyed hashes of category names, padded with random ones   the server sees each bank's
     census       scaled rows per category; rounded totals                   masked: it sees only the sum
     intervals    the grid cells that each interval covers                   masked
+                 scaled rows per parent that are in no released child       masked
     weights      a weight and a weighted effect per category                masked
                  names of released categories, in public columns only       the server sees each bank's
+
+A parent counts as a category here. `remainders.py` says which of its loans its figures stand for.
 """
 
 import numpy as np
@@ -34,19 +37,24 @@ def vocabulary(blinded: BlindedBook) -> m.VocabularyReply:
 
 
 def census(request: m.CensusRequest, cells: Selection, plan: Plan, secrets: Secrets) -> m.CensusReply:
-    book, masker, asked = cells.book, secrets.masker, request.digest()
-    shared = Keystream(derive_key(secrets.blinding_key, "census", asked))
-    rows = share_of_surplus(cells.rows, plan.min_rows, len(plan.banks), shared)
     return m.CensusReply(
-        rows=masker.mask(rows, m.CENSUS_TYPE, "rows", asked),
-        totals=masker.mask(np.array(totals(book)), m.TOTALS_TYPE, "totals", asked),
+        rows=_masked_census(capped(cells.rows, plan.min_rows), plan.min_rows, request, plan, secrets),
+        totals=secrets.masker.mask(np.array(totals(cells.book)), m.TOTALS_TYPE, "totals", request.digest()),
     )
 
 
-def intervals(request: m.IntervalsRequest, own_votes: Ints, masker: Masker) -> m.IntervalsReply:
+def intervals(
+    request: m.IntervalsRequest, own_votes: Ints, remainders: Floats, plan: Plan, secrets: Secrets
+) -> m.IntervalsReply:
     first, last, grid = own_votes[:, :1], own_votes[:, 1:], np.arange(GRID_CELLS, dtype=np.int8)
     coverage_and_voted = np.hstack([(first <= grid) & (grid <= last), first >= 0])
-    return m.IntervalsReply(votes=masker.mask(coverage_and_voted, m.VOTES_TYPE, "votes", request.digest()))
+    # No token shows who holds a remainder, so each bank counts for so little that it takes `min_banks` to pass.
+    needed = max(plan.min_rows, plan.min_banks)
+    rows = np.minimum(capped(remainders, needed), (needed - 1) // (plan.min_banks - 1))
+    return m.IntervalsReply(
+        votes=secrets.masker.mask(coverage_and_voted, m.VOTES_TYPE, "votes", request.digest()),
+        remainders=_masked_census(rows, needed, request, plan, secrets),
+    )
 
 
 def weights(request: m.WeightsRequest, own_terms: Ints, cells: Selection, plan: Plan, masker: Masker) -> m.WeightsReply:
@@ -56,6 +64,12 @@ def weights(request: m.WeightsRequest, own_terms: Ints, cells: Selection, plan: 
     )
 
 
+def _masked_census(rows: Floats, needed: int, request: m.Request, plan: Plan, secrets: Secrets) -> bytes:
+    shared = Keystream(derive_key(secrets.blinding_key, "census", request.digest()))
+    share = share_of_surplus(rows, needed, len(plan.banks), shared)
+    return secrets.masker.mask(share, m.CENSUS_TYPE, f"{request.round} rows", request.digest())
+
+
 def totals(book: NoisedBook) -> tuple[int, int]:
     """Loans before any down-sampling, and defaults, from a count and a rate that have two digits each."""
     rows = int(float(f"{book.whole.tally.count[0] * (book.sampling.sample_rate / book.base):.2g}"))
@@ -63,17 +77,18 @@ def totals(book: NoisedBook) -> tuple[int, int]:
 
 
 def capped(rows: Floats, min_rows: int) -> Floats:
+    """A bank counts for at most half of the rows that are needed."""
     return np.minimum(rows, (min_rows + 1) // 2)
 
 
 def share_of_surplus(rows: Floats, min_rows: int, banks: int, shared: Keystream) -> Ints:
     """Numbers whose sum over all banks is positive exactly where they hold `min_rows` together.
 
-    A bank counts for at most half of that. The bare sum would show small counts: three holders and three
-    rows is one loan each. So all banks blur and scale it by the same numbers, which the server lacks.
+    The bare sum would show small counts: three holders and three rows is one loan each. So all banks blur
+    and scale it by the same numbers, which the server lacks.
     """
     blur, scale = 0.8 * shared.uniform(len(rows)) - 0.4, 2 ** (12 + 32 * shared.uniform(len(rows)))
-    share: Ints = np.rint(scale * (capped(rows, min_rows) - (min_rows - 0.5 + blur) / banks)).astype(np.int64)
+    share: Ints = np.rint(scale * (rows - (min_rows - 0.5 + blur) / banks)).astype(np.int64)
     return share
 
 
@@ -99,7 +114,7 @@ def outvoted(own_votes: Ints, regions: Ints) -> Flags:
     return missed
 
 
-def terms(noised: Tally, draws: Floats, base: float, noise_variance: float) -> Ints:
+def terms(noised: Tally, draws: Floats, base: float, noise_variance: Floats | float) -> Ints:
     """Each cell's weight `w` and weighted effect `w * x`, in sixteenths.
 
     The weight is the inverse of the effect's variance at the base rate, so it never depends on the outcome.
@@ -108,5 +123,5 @@ def terms(noised: Tally, draws: Floats, base: float, noise_variance: float) -> I
     information = noised.count * base * (1 - base)
     effect = ratio(noised.total - noised.count * base, information)
     low, high = WEIGHT_FACTOR
-    weight = information**2 / (information + noise_variance) * (low + (high - low) * draws[:, 0])
+    weight = ratio(information**2, information + noise_variance) * (low + (high - low) * draws[:, 0])
     return np.floor(np.column_stack([weight, weight * effect]) * m.TERM_STEPS + draws[:, 1:]).astype(np.int64)

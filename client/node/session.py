@@ -11,6 +11,7 @@ from fedenc.client.node.bank import Bank
 from fedenc.client.node.blinding import BlindedBook
 from fedenc.client.node.book import Book
 from fedenc.client.node.disclosure import Contribution, Disclosure, answered, draw
+from fedenc.client.node.remainders import Families
 from fedenc.client.releases.received import Received
 from fedenc.common.arrays import positions
 from fedenc.common.protocol import messages as m
@@ -71,19 +72,24 @@ class Node:
         blinded = BlindedBook(book, secrets.blinding_key)
 
         census = _expect((yield outbound.vocabulary(blinded)), m.CensusRequest, session)
-        shared = blinded.select(m.unpack_tokens(census.tokens, len(plan.columns), m.MOST_CATEGORIES))
+        released = plan.released
+        shared = blinded.select(m.unpack_tokens(census.tokens, len(released), m.MOST_CATEGORIES))
 
         intervals = _expect((yield outbound.census(census, shared, plan, secrets)), m.IntervalsRequest, session)
-        cells = blinded.select(m.unpack_tokens(intervals.tokens, len(plan.columns), m.MOST_CATEGORIES))
-        if any((positions(cells.tokens[name], shared.tokens[name]) < 0).any() for name in plan.columns):
+        cells = blinded.select(m.unpack_tokens(intervals.tokens, len(released), m.MOST_CATEGORIES))
+        if any((positions(cells.tokens[name], shared.tokens[name]) < 0).any() for name in released):
             raise Refusal(Reason.MALFORMED)
-        noised = cells.tally
-        votes = outbound.votes(noised, book.base)
+        families = Families(cells, plan.levels)
+        left = families.unreleased_rows()
+        # A remainder has no vote, because it is not known yet whether it passes.
+        votes = outbound.votes(families.parts(np.zeros(len(left), bool)).tally, book.base)
 
-        weights = _expect((yield outbound.intervals(intervals, votes, masker)), m.WeightsRequest, session)
-        terms = outbound.terms(noised, cells.draws, book.base, book.variance)
+        weights = _expect((yield outbound.intervals(intervals, votes, left, plan, secrets)), m.WeightsRequest, session)
+        parts = families.parts(m.unpack_vector(weights.remainders, np.uint8, left.shape) > 0)
+        terms = outbound.terms(parts.tally, cells.draws, book.base, book.variance * parts.noises)
         terms[outbound.outvoted(votes, m.unpack_vector(weights.regions, np.uint8, votes.shape))] = 0
-        own = dict(zip(plan.columns, m.by_column(terms, list(cells.tokens.values())), strict=True))
+        terms = families.with_children(terms)
+        own = dict(zip(released, m.by_column(terms, list(cells.tokens.values())), strict=True))
         self.bank.contributions[_run_name(period, session)] = Contribution(
             secrets.blinding_key, cells.tokens, cells.at, own
         )

@@ -1,18 +1,24 @@
 """A bank's joint table as a decision engine needs it: a row for every value that it can meet."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fedenc.client.encoders.column import others_on
+from fedenc.client.encoders.column import FittedColumn
+from fedenc.client.encoders.evidence import others_on
 from fedenc.client.encoders.table import binary_limits, column_table
+from fedenc.client.encoders.target_encoder import Scale
 from fedenc.client.releases.joint import JointTable
+from fedenc.common.statistics.effects import log_odds_ratio
 from fedenc.common.tables.categories import MISSING, TEXT, factorise
 from fedenc.common.tables.frames import stacked
+from fedenc.common.tables.lineage import crossed
 
 
-def export_table(joint: JointTable, more: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
+def export_table(joint: JointTable, more: pd.DataFrame, scale: Scale = "rate") -> tuple[pd.DataFrame, dict[str, int]]:
     """The table, and per column the number of released categories that it lacks for want of a name.
 
     The bank can name its own categories, those of public columns, and those in `more`.
@@ -21,16 +27,45 @@ def export_table(joint: JointTable, more: pd.DataFrame) -> tuple[pd.DataFrame, d
     tables, unnamed = {}, {}
     for column, (own, fitted) in zip(book.columns, joint.encoder().columns_.items(), strict=True):
         public = release.columns[column].name
-        seen = factorise(more[own], fitted.width).names if own in more else None
+        lineage = fitted.recipe.lineage
+        parts = [
+            factorise(more[name], width)
+            for name, width in zip(lineage.inputs, lineage.widths, strict=True)
+            if name in more
+        ]
+        seen = crossed(parts).names if parts else None
         offered = pa.concat_arrays([fitted.names[:0], *(names for names in (public, seen) if names is not None)])
+        parents = list(_parent_rows(fitted, pa.concat_arrays([fitted.names, offered])))
         offered = offered.filter(others_on(offered, fitted.evidence).weight > 0)
-        names = pc.unique(pa.concat_arrays([fitted.names, pa.array([MISSING], TEXT), offered]))
+        names = pc.unique(
+            pa.concat_arrays([fitted.names, pa.array([] if lineage.joined else [MISSING], TEXT), offered])
+        )
         whole = fitted.over(names)
         table = column_table(whole, binary_limits(whole), log_odds=False)
-        table.loc[table["source"].isin(["prior", "neutral"]), ["lower", "upper"]] = np.nan
+        table.loc[~table["source"].isin(["own", "joint", "others"]), ["lower", "upper"]] = np.nan
         table.insert(0, "match", np.where(table["category"] == MISSING, "missing", "name"))
         other = {"match": "other", "value": fitted.smoothing.fallback, "rows": 0, "defaults": 0, "source": "prior"}
-        tables[own] = pd.concat([table, pd.DataFrame([other])]).astype({"rows": np.int64, "defaults": np.int64})
+        tables[own] = pd.concat([table, *parents, pd.DataFrame([other])]).astype(
+            {"rows": np.int64, "defaults": np.int64}
+        )
+        if scale == "log_odds":
+            rates = ["value", "lower", "upper"]
+            tables[own][rates] = log_odds_ratio(tables[own][rates].to_numpy(), fitted.smoothing.base)
         known = np.count_nonzero(joint.received.evidence.columns[column].others.weight)
         unnamed[own] = known - np.count_nonzero(whole.others.weight)
     return stacked(tables).assign(release=release.name), {own: int(count) for own, count in unnamed.items() if count}
+
+
+def _parent_rows(column: FittedColumn, names: pa.Array) -> Iterator[pd.DataFrame]:
+    """For each level, what a category gets if that is the nearest at which it has loans."""
+    family, below = column.family, [column.smoothing]
+    while family:
+        names = family.step.apply(names).names
+        whole, _ = family.whole(names)
+        values = whole.smoothing.encode(whole.own, whole.others)
+        for smoothing in reversed(below):
+            values = smoothing.orphaned(smoothing.effect_of(values))
+        level, known = f"parent {len(below)}", (whole.own.count > 0) | (whole.others.weight > 0)
+        table = {"match": level, "category": names.to_pandas(), "value": values, "rows": 0, "defaults": 0}
+        yield pd.DataFrame({**table, "source": level})[known].sort_values("category")
+        below, family = [*below, family.smoothing], family.above

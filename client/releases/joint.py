@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from fedenc.client.encoders.blend import Smoothing
-from fedenc.client.encoders.column import FittedColumn, Origin, Recipe, fit_smoothing
+from fedenc.client.encoders.column import FittedColumn, Origin
 from fedenc.client.encoders.evidence import ColumnEvidence, Evidence
+from fedenc.client.encoders.fitting import Recipe, fit_smoothing
 from fedenc.client.encoders.target_encoder import TargetEncoder
+from fedenc.client.node.book import Book
 from fedenc.client.node.disclosure import Disclosure
 from fedenc.client.releases.received import Received
 from fedenc.common.arrays import map_columns
+from fedenc.common.protocol.plan import Settings
 from fedenc.common.statistics.periods import day_of
 
 
@@ -31,16 +35,41 @@ class JointTable:
         evidence = self.received.evidence
         return _columns(self.received.disclosure, self.smoothing, evidence.columns, evidence.release)
 
-    def encoder(self) -> TargetEncoder:
+    def encoder(self, **settings: Any) -> TargetEncoder:
         """Fitted, under the bank's own column names."""
-        columns = self.received.disclosure.book.under_own_names(self.columns())
-        return TargetEncoder(evidence=evidence_of(columns)).with_columns(columns)
+        columns = under_own_names(self.columns(), self.received.disclosure.book)
+        return joint_encoder(evidence_of(columns), **settings).with_columns(columns)
+
+
+def joint_encoder(evidence: Evidence, **settings: Any) -> TargetEncoder:
+    """Not fitted yet."""
+    return TargetEncoder(evidence=evidence, columns=evidence.only_encoded, **settings)
+
+
+def planned_encoder(plan: Settings) -> TargetEncoder:
+    """A local encoder of the plan's columns, not fitted yet."""
+    return TargetEncoder(
+        widths=plan.widths or None,
+        parents=plan.parents or None,
+        crosses=plan.crosses or None,
+        columns=None if plan.inputs == list(plan.columns) else plan.columns,
+        missing=plan.neutral_missing or "category",
+    )
+
+
+def under_own_names(columns: Mapping[str, FittedColumn], book: Book) -> dict[str, FittedColumn]:
+    def renamed(column: FittedColumn) -> FittedColumn:
+        lineage = column.recipe.lineage.renamed(book.own_names)
+        evidence = column.evidence and replace(column.evidence, lineage=lineage)
+        return replace(column, recipe=replace(column.recipe, lineage=lineage, evidence=evidence))
+
+    return {book.own_names.get(name, name): renamed(column) for name, column in columns.items()}
 
 
 def local_encoder(disclosure: Disclosure) -> TargetEncoder:
     """What the bank has without the others."""
     columns = _columns(disclosure, _fit(disclosure, disclosure.book.base, {}), {}, None)
-    return TargetEncoder().with_columns(disclosure.book.under_own_names(columns))
+    return TargetEncoder().with_columns(under_own_names(columns, disclosure.book))
 
 
 def evidence_of(columns: Mapping[str, FittedColumn]) -> Evidence:
@@ -48,16 +77,18 @@ def evidence_of(columns: Mapping[str, FittedColumn]) -> Evidence:
     return Evidence({name: column.evidence for name, column in columns.items() if column.evidence}, release)
 
 
-def _recipe(disclosure: Disclosure, name: str, evidence: Mapping[str, ColumnEvidence]) -> Recipe:
-    plan = disclosure.plan
-    return Recipe(width=plan.widths.get(name, 0), neutral=name in plan.neutral_missing, evidence=evidence.get(name))
+def _recipes(plan: Settings, evidence: Mapping[str, ColumnEvidence]) -> dict[str, Recipe]:
+    return {
+        name: Recipe(lineage=lineage, neutral=name in plan.neutral_missing, evidence=evidence.get(name))
+        for name, lineage in plan.lineages.items()
+    }
 
 
 def _fit(disclosure: Disclosure, base: float, evidence: Mapping[str, ColumnEvidence]) -> dict[str, Smoothing]:
-    book = disclosure.book
+    book, recipes = disclosure.book, _recipes(disclosure.plan, evidence)
 
     def fit(name: str) -> Smoothing:
-        return fit_smoothing(book.columns[name].names, book.restored(name), base, _recipe(disclosure, name, evidence))
+        return fit_smoothing(book.columns[name].names, book.restored(name), base, recipes[name])
 
     return dict(zip(book.columns, map_columns(fit, book.columns, book.rows), strict=True))
 
@@ -69,12 +100,13 @@ def _columns(
     release: str | None,
 ) -> dict[str, FittedColumn]:
     book, plan, origin = disclosure.book, disclosure.plan, Origin(release=release)
+    recipes = _recipes(plan, evidence)
     if plan.dated:
         as_of = day_of(disclosure.period)
-        origin = replace(origin, known_from=plan.window_days and as_of - plan.window_days, known_before=as_of)
-    return {
-        name: FittedColumn.of(
-            cells.names, book.restored(name), smoothing[name], _recipe(disclosure, name, evidence), cells.tally, origin
+        origin = replace(
+            origin, known_from=plan.window_days and as_of - plan.window_days, known_before=as_of, stale_from=as_of
         )
+    return {
+        name: FittedColumn.of(cells.names, book.restored(name), smoothing[name], recipes[name], cells.tally, origin)
         for name, cells in book.columns.items()
     }

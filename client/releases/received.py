@@ -9,9 +9,11 @@ from fedenc.client.encoders.blend import Others
 from fedenc.client.encoders.evidence import ColumnEvidence, Evidence
 from fedenc.client.node.disclosure import Contribution, Disclosure
 from fedenc.common.arrays import Ints, ratio
+from fedenc.common.protocol.levels import level_name
 from fedenc.common.protocol.messages import TERM_STEPS
 from fedenc.common.protocol.release import Release
 from fedenc.common.protocol.tokens import column_key
+from fedenc.common.tables.lineage import Lineage
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +33,7 @@ class Received:
         timely = release.as_of == release.period if plan.dated else release.as_of >= release.period
         return (
             timely
-            and (release.plan, tuple(release.columns)) == (plan.digest, plan.columns)
+            and (release.plan, tuple(release.columns)) == (plan.digest, plan.released)
             and all(
                 np.array_equal(column.token, self.contribution.tokens[name])
                 and (column.weight >= self.terms[name][:, 0]).all()
@@ -42,20 +44,24 @@ class Received:
     @cached_property
     def evidence(self) -> Evidence:
         """The release less the bank's own terms."""
-        columns = {}
-        for name, column in self.release.columns.items():
-            weight = (column.weight - self.terms[name][:, 0]) / TERM_STEPS
-            weighted = (column.weighted - self.terms[name][:, 1]) / TERM_STEPS
-            names, at = self.disclosure.noised.columns[name].names, self.contribution.at[name]
-            released_at = np.full(len(names), -1)
-            released_at[at[at >= 0]] = np.flatnonzero(at >= 0)
-            columns[name] = ColumnEvidence(
-                tokens=column.token,
-                others=Others(ratio(weighted, weight), weight),
-                key=column_key(self.contribution.blinding_key, name),
-                width=self.disclosure.plan.widths.get(name, 0),
-                held_names=names,
-                held_at=released_at,
-                neutral=name in self.disclosure.plan.neutral_missing,
-            )
+        columns = {name: self._level(name, lineage, 0) for name, lineage in self.disclosure.plan.lineages.items()}
         return Evidence(columns, self.release.name)
+
+    def _level(self, column: str, lineage: Lineage, height: int) -> ColumnEvidence:
+        name = level_name(column, height)
+        released = self.release.columns[name]
+        weight = (released.weight - self.terms[name][:, 0]) / TERM_STEPS
+        weighted = (released.weighted - self.terms[name][:, 1]) / TERM_STEPS
+        names, at = self.disclosure.noised.columns[name].names, self.contribution.at[name]
+        released_at = np.full(len(names), -1)
+        released_at[at[at >= 0]] = np.flatnonzero(at >= 0)
+        return ColumnEvidence(
+            tokens=released.token,
+            others=Others(ratio(weighted, weight), weight),
+            key=column_key(self.contribution.blinding_key, name),
+            lineage=lineage,
+            held_names=names,
+            held_at=released_at,
+            neutral=name in self.disclosure.plan.neutral_missing,
+            parent=self._level(column, lineage, height + 1) if height < len(lineage.steps) else None,
+        )

@@ -3,14 +3,16 @@
 import math
 import os
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 
 from fedenc.client.encoders.column import FittedColumn
 from fedenc.client.encoders.evidence import DatedEvidence
-from fedenc.client.encoders.target_encoder import TargetEncoder
+from fedenc.client.encoders.similar import Likeness
+from fedenc.client.encoders.target_encoder import Scale, TargetEncoder
 from fedenc.client.encoders.timeline import StoredTimeline
 from fedenc.client.node.disclosure import Disclosure
-from fedenc.client.releases.joint import JointTable, evidence_of
+from fedenc.client.releases.joint import JointTable, evidence_of, under_own_names
 from fedenc.common.errors import InputError, WithdrawnRelease
 from fedenc.common.protocol.versions import redefined
 from fedenc.common.statistics.periods import day_of
@@ -21,11 +23,18 @@ def release_shelf(folder: Path) -> ReleaseShelf[JointTable]:
     return ReleaseShelf(folder / "releases", JointTable)
 
 
-def load_encoder(source: str | os.PathLike[str], release: str | None = None) -> TargetEncoder:
+def load_encoder(
+    source: str | os.PathLike[str],
+    release: str | None = None,
+    *,
+    output: Scale = "rate",
+    similar: Mapping[str, Likeness] | None = None,
+) -> TargetEncoder:
     """A stored release as a fitted encoder, under the column names that the bank used at the time.
 
     `source` is a bank's folder, or one file copied from its `releases`. In a folder, `release` is a name or a
     period such as "2027-03"; without it, the latest that is not withdrawn. A withdrawn one loads with a warning.
+    `output` and `similar` are as for `TargetEncoder`.
     """
     path = Path(source)
     if path.is_dir():
@@ -36,7 +45,7 @@ def load_encoder(source: str | os.PathLike[str], release: str | None = None) -> 
     shelf, name = ReleaseShelf(path.parent, JointTable), path.stem
     if notice := withdrawal(shelf, name):
         warnings.warn(notice, WithdrawnRelease, stacklevel=2)
-    return read_archive(path, JointTable).encoder()
+    return read_archive(path, JointTable).encoder(output=output, similar=similar)
 
 
 def withdrawal(shelf: ReleaseShelf[JointTable], name: str) -> str | None:
@@ -60,9 +69,11 @@ def load_history(
         raise InputError(f"Release {name} does not go by dates. Its plan needs label_delay_days or bad_within_months.")
     by_day = {}
     for joint in (shelf[earlier] for earlier in [*(n for n in shelf.standing() if n[:7] < name[:7]), name]):
-        by_day[day_of(joint.received.release.period)] = last.book.under_own_names(_comparable(joint, last))
+        by_day[day_of(joint.received.release.period)] = under_own_names(_comparable(joint, last), last.book)
+    evidence = DatedEvidence({day: evidence_of(columns) for day, columns in by_day.items()})
     encoder = TargetEncoder(
-        evidence=DatedEvidence({day: evidence_of(columns) for day, columns in by_day.items()}),
+        evidence=evidence,
+        columns=evidence.latest.only_encoded,
         time_column=last.book.date_column,
         window_days=last.plan.window_days,
         refresh=last.plan.calendar,

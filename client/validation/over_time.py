@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from fedenc.client.encoders.base import Encoder, at_least
+from fedenc.client.encoders.dated import Encoder
 from fedenc.client.encoders.history import Rows
+from fedenc.client.encoders.transformer import at_least
 from fedenc.common.arrays import Flags, Floats, Ints
 from fedenc.common.errors import InputError, about
 from fedenc.common.statistics.metrics import auc_and_ks, log_loss, row_by_row
@@ -56,7 +57,7 @@ class Validation:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A fitted encoder, and the labelled rows that are that it has a label to encode from."""
+    """A fitted encoder, and the labelled rows for which it has an earlier label to go by."""
 
     encoder: Encoder
     rows: Rows

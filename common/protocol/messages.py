@@ -1,7 +1,7 @@
 """The six rounds, and every message in them.
 
 A message is a flat record of text, numbers and bytes. Vectors are little-endian integers that run through
-all columns in the plan's order, and within a column through the requested tokens in ascending order.
+all released columns in the plan's order, and within a column through the requested tokens in ascending order.
 """
 
 from collections.abc import Sequence
@@ -159,12 +159,16 @@ class IntervalsRequest(SessionRequest):
 
 class IntervalsReply(Record):
     votes: bytes
+    remainders: bytes
+    """For each token of each level, a census of its rows that are in no released child."""
 
 
 class WeightsRequest(SessionRequest):
     round = "weights"
     regions: bytes
     """Per category, the first and last grid cell of the region that a vote must touch."""
+    remainders: bytes
+    """For each token of each level, 1 if its remainder passes the thresholds."""
 
 
 class WeightsReply(Record):

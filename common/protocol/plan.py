@@ -3,21 +3,23 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
 from cryptography import x509
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from fedenc.common.arrays import Ints
 from fedenc.common.documents import Document
 from fedenc.common.errors import InputError, about, listed
 from fedenc.common.protocol.keystream import digest
+from fedenc.common.protocol.levels import Level, levels_of
 from fedenc.common.statistics.periods import MONTHS, Calendar, months_later
 from fedenc.common.statistics.windows import known_days
+from fedenc.common.tables.lineage import Lineage, inputs_of, lineages_of
 from fedenc.common.tables.reading import read_toml
 
 MOST_BANKS = 255
@@ -42,6 +44,17 @@ def _address(text: str) -> str:
 
 
 Address = Annotated[str, AfterValidator(_address)]
+
+
+def _as_written(parents: Any) -> Any:
+    """As a TOML file would hold them, so that the plan has one digest."""
+
+    def plain(rule: Any) -> Any:
+        if isinstance(rule, Mapping) and isinstance(table := rule.get("table"), Mapping):
+            return {**rule, "table": {str(child): "" if to is None else str(to) for child, to in table.items()}}
+        return rule.item() if isinstance(rule, np.integer) else rule
+
+    return [plain(rule) for rule in (parents if isinstance(parents, list | tuple) else [parents])]
 
 
 class Member(Document):
@@ -82,6 +95,8 @@ class Settings(Document):
     widths: dict[Name, Annotated[int, Field(ge=1, le=64)]] = {}  # noqa: RUF012
     definitions: dict[Name, Meaning] = {}  # noqa: RUF012
     neutral_missing: tuple[Name, ...] = ()
+    parents: dict[Name, Annotated[tuple[Any, ...], BeforeValidator(_as_written)]] = {}  # noqa: RUF012
+    crosses: dict[Name, tuple[Name, ...]] = {}  # noqa: RUF012
     row_means: Meaning = "one loan"
     default_means: Meaning = "the loan defaulted"
     min_banks: int = Field(3, ge=2, le=MOST_BANKS)
@@ -97,14 +112,39 @@ class Settings(Document):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         _once(self.columns, "column")
+        lineages = self.lineages
+        levels_of(lineages)
         for setting in ("public", "widths", "definitions", "neutral_missing"):
-            if stray := [column for column in getattr(self, setting) if column not in self.columns]:
+            known = {*lineages, *(self.inputs if setting in ("widths", "definitions") else ())}
+            if stray := [column for column in getattr(self, setting) if column not in known]:
                 raise ValueError(f"{setting} names {listed(stray)}, which is not among the columns")
+        if both := set(self.neutral_missing) & {n for of in lineages.values() if of.joined for n in of.inputs}:
+            raise ValueError(f"{both.pop()!r} is joined to another column, so its blanks cannot be neutral: keep one")
+        if both := set(self.neutral_missing) & set(self.crosses):
+            raise ValueError(f"{both.pop()!r} is a cross, and is never blank: take it out of neutral_missing")
         if self.window_days and not self.dated:
             raise ValueError("window_days needs label_delay_days or bad_within_months: the delay has no safe default")
         if self.ends and self.ends < self.period_of(self.starts):
             raise ValueError(f"ends is {self.ends}, before the first period, {self.starts:%Y-%m}: make it later")
         return self
+
+    @property
+    def lineages(self) -> dict[str, Lineage]:
+        return lineages_of(self.columns, self.widths, self.parents, self.crosses)
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that a bank's loans must have."""
+        return inputs_of(self.lineages)
+
+    @property
+    def levels(self) -> dict[str, Level]:
+        return levels_of(self.lineages)
+
+    @property
+    def released(self) -> tuple[str, ...]:
+        """The columns, and then their parents' levels."""
+        return tuple(dict.fromkeys([*self.columns, *self.levels]))
 
     @property
     def dated(self) -> bool:
@@ -113,8 +153,8 @@ class Settings(Document):
 
     @property
     def most_epsilon(self) -> float:
-        """That a period can spend on one label: in each column, in the total and, if dated, in its vintage's."""
-        return self.epsilon * (len(self.columns) + 1 + self.dated)
+        """That a period can spend on one label: at each level, in the total and, if dated, in its vintage's."""
+        return self.epsilon * (len(self.released) + 1 + self.dated)
 
     def known_days(self, days: Ints, outcomes: Ints | None) -> Ints:
         known = known_days(days, self.label_delay_days or 0, outcomes)

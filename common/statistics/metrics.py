@@ -1,6 +1,9 @@
 """How well predicted default rates fit. Each takes cells: rows that share a prediction, tallied together."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import xlog1py, xlogy
 
 from fedenc.common.arrays import Floats, Ints
@@ -15,7 +18,11 @@ def log_loss(predicted: Floats, actual: Tally) -> float:
 def auc_and_ks(predicted: Floats, actual: Tally) -> tuple[float, float]:
     """The area under the ROC curve and the Kolmogorov-Smirnov statistic; NaN if there is one class."""
     _, rank = np.unique(predicted, return_inverse=True)
-    bad, good = np.bincount(rank, actual.total), np.bincount(rank, actual.count - actual.total)
+    return ranked_auc_and_ks(np.bincount(rank, actual.total), np.bincount(rank, actual.count - actual.total))
+
+
+def ranked_auc_and_ks(bad: NDArray[Any], good: NDArray[Any]) -> tuple[float, float]:
+    """From the bad and the good loans at each prediction, the lowest first."""
     if not bad.any() or not good.any():
         return np.nan, np.nan
     bad, good = bad / bad.sum(), good / good.sum()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedenc.common.arrays import Floats, Ints, gather
+from fedenc.common.arrays import Flags, Floats, Ints, gather
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,18 @@ class Tally:
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(self.count + other.count, self.total + other.total)
+
+    def without(self, part: "Tally", binary: bool) -> "Tally":
+        """Less some of its rows. What rounding leaves of nothing is nothing."""
+        count, total = self.count - part.count, self.total - part.total
+        return Tally(count, np.clip(total, 0, abs(count)) if binary else total).where(count > 1e-9)
+
+    def where(self, kept: Flags) -> "Tally":
+        """With the other categories empty."""
+        return Tally(self.count * kept, self.total * kept)
+
+    def grouped(self, groups: Ints, size: int) -> "Tally":
+        return Tally(*(np.bincount(groups, figure, size).astype(np.float64) for figure in (self.count, self.total)))
 
     def take(self, at: Ints) -> "Tally":
         """The categories at these positions; -1 gives an empty one."""

@@ -38,7 +38,7 @@ class Factorised:
     codes: Ints
 
 
-Column: TypeAlias = pa.Array | pa.ChunkedArray | NDArray[Any] | pd.Series
+Column: TypeAlias = pa.Array | pa.ChunkedArray | NDArray[Any] | pd.Series | Factorised
 
 
 def category_name(value: object, width: int = 0) -> str:
@@ -68,6 +68,8 @@ def factorise(column: Column, width: int = 0) -> Factorised:
 
 def factorise_spellings(column: Column, width: int = 0) -> Factorised:
     """Like `factorise`, but a name is repeated for each way it is spelled, which saves a pass."""
+    if isinstance(column, Factorised):
+        return column
     if isinstance(column, pd.Series):
         if isinstance(column.dtype, pd.CategoricalDtype):
             levels = factorise_spellings(column.cat.categories.to_series(), width)

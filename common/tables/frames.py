@@ -3,16 +3,39 @@
 import sys
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 from scipy import sparse
 
-from fedenc.common.arrays import Floats
+from fedenc.common.arrays import Ints
 from fedenc.common.errors import InputError, about, listed
-from fedenc.common.tables.categories import Column, Factorised, factorise
+from fedenc.common.tables.categories import Column, Factorised, factorise, factorise_spellings
+from fedenc.common.tables.lineage import Lineage, crossed
+
+
+@dataclass(frozen=True)
+class Named:
+    """Columns of any kind, factorised ones too, as much of an Arrow table as a `Frame` needs."""
+
+    columns: Mapping[str, Column]
+    rows: int
+
+    @property
+    def column_names(self) -> list[str]:
+        return list(self.columns)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows, len(self.columns)
+
+    def column(self, position: int) -> Column:
+        return self.columns[self.column_names[position]]
 
 
 class Frame:
@@ -22,6 +45,8 @@ class Frame:
         self._given = table
         self._table = table
         self._factorised: dict[tuple[int, int], Factorised] = {}
+        self._joined: dict[int, Factorised] = {}
+        self._source: Frame | None = None
         labels: Sequence[Hashable] = []
         if isinstance(table, pd.DataFrame):
             labels = table.columns.tolist()
@@ -52,14 +77,37 @@ class Frame:
 
     def factorise(self, position: int, width: int = 0, keep: bool = True) -> Factorised:
         """A column's names and codes, worked out once however many steps need them, if they are to `keep`."""
-        if (found := self._factorised.get((position, width))) is None:
+        if (found := self._known(position, width)) is None:
             with about(f"column {self.names[position]!r}"):
                 found = factorise(self.column(position), width)
             if keep:
                 self._factorised[position, width] = found
         return found
 
+    def spellings(self, position: int, width: int = 0) -> Factorised:
+        """Quicker than `factorise`, where it does no harm that a name is listed more than once."""
+        with about(f"column {self.names[position]!r}"):
+            return self._known(position, width) or factorise_spellings(self.column(position), width)
+
+    def _known(self, position: int, width: int) -> Factorised | None:
+        return self._joined.get(position) or self._factorised.get((position, width))
+
+    def derived(self, lineages: Mapping[str, Lineage]) -> "Frame":
+        """With each joined column in the place of the one whose name it has, or else at the end."""
+        plain = self._source or self
+        if not (joined := {name: lineage for name, lineage in lineages.items() if lineage.joined}):
+            return plain
+        frame = copy(plain)
+        frame.names = [*plain.names, *(name for name in joined if name not in plain.names)]
+        frame._joined, frame._source = {}, plain
+        for position, lineage in zip(frame.locate(list(joined)), joined.values(), strict=True):
+            parts = zip(plain.locate(lineage.inputs), lineage.widths, strict=True)
+            frame._joined[position] = crossed([plain.factorise(*part) for part in parts])
+        return frame
+
     def column(self, position: int) -> Column:
+        if position in self._joined:
+            return self._joined[position]
         if isinstance(self._table, pd.DataFrame):
             return self._table.iloc[:, position]
         if isinstance(self._table, np.ndarray):
@@ -76,6 +124,11 @@ class Frame:
             return Frame(self._given.iloc[:, at])
         return Frame(self._given.select(list(names)) if self.named else self._table[:, at])
 
+    def take(self, rows: Ints) -> "Frame":
+        return Frame(
+            self._given[rows] if _is_polars(self._given) else self._table.take(rows, *[0] * (not self.labelled))
+        )
+
     def cells(self, positions: Sequence[int]) -> list[list[object]]:
         """Python values by column: for a few rows, much quicker than `column`."""
         table = self._table
@@ -91,16 +144,24 @@ class Frame:
             return cells
         return [table.column(i).to_pylist() for i in positions]
 
-    def like(self, columns: Floats, positions: Sequence[int]) -> Any:
+    def like(self, columns: NDArray[Any], positions: Sequence[int]) -> Any:
         """`columns`, one per position, as the kind of table that was given, with its index and names."""
         if isinstance(self._given, pd.DataFrame):
             labels = self._given.columns
+            if len(self.names) > len(labels):
+                labels = labels.append(pd.Index(self.names[len(labels) :]))
             if list(positions) != list(range(len(labels))):
                 labels = labels[list(positions)]
+            return self.labelled_as(columns, labels)
+        return self.labelled_as(columns, [self.names[i] for i in positions])
+
+    def labelled_as(self, columns: NDArray[Any], labels: Any) -> Any:
+        """Likewise, under other names."""
+        if isinstance(self._given, pd.DataFrame):
             return pd.DataFrame(columns.T, index=self._given.index, columns=labels, copy=False)
         if not self.named:
             return columns.T
-        by_name = {self.names[i]: values for i, values in zip(positions, columns, strict=True)}
+        by_name = dict(zip(labels, columns.tolist() if columns.dtype == object else columns, strict=True))
         return type(self._given)(by_name) if _is_polars(self._given) else pa.table(by_name)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
+from cryptography.hazmat.primitives import hashes
 
 from fedenc.common.arrays import Ints
 from fedenc.common.errors import InputError, about
@@ -24,6 +25,14 @@ PARQUET, SPREADSHEETS = (".parquet", ".pq"), (".xlsx", ".xls", ".ods")
 def read_bytes(path: Path) -> bytes:
     with _file_errors(""):
         return path.read_bytes()
+
+
+def file_digest(path: Path) -> str:
+    with about(str(path)), _file_errors(""), path.open("rb") as file:
+        hashed = hashes.Hash(hashes.SHA256())
+        while block := file.read(1 << 20):
+            hashed.update(block)
+    return hashed.finalize().hex()
 
 
 def read_toml(path: Path) -> dict[str, Any]:

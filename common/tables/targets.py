@@ -11,9 +11,9 @@ from fedenc.common.arrays import Flags, Floats
 from fedenc.common.errors import InputError, about, listed
 from fedenc.common.statistics.tally import Target
 from fedenc.common.tables.categories import MISSING, factorise
-from fedenc.common.tables.frames import one_column
+from fedenc.common.tables.frames import Frame, one_column
 
-TargetType = Literal["auto", "binary", "continuous"]
+TargetType = Literal["auto", "binary", "continuous", "multiclass"]
 
 DEFAULT_WORDS, GOOD_WORDS = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
 _WORDS = dict.fromkeys(DEFAULT_WORDS, "1") | dict.fromkeys(GOOD_WORDS, "0")
@@ -45,7 +45,8 @@ def read_target(values: Any, kind: TargetType = "auto", weights: Any = None) -> 
     if not (finite := np.isfinite(numbers)).all():
         raise InputError(
             f"the label is neither binary nor a finite number: {found_in(~finite, series)}. {_RECODE} "
-            "Write a continuous target with a decimal point and no units."
+            "Write a continuous target with a decimal point and no units, and for classes set "
+            "target_type='multiclass'."
         )
     binary = kind != "continuous" and not other.any()
     return Target.of(numbers, binary, None if weights is None else _weights(weights, len(numbers)))
@@ -119,3 +120,16 @@ def first_of(bad: Flags, series: "pd.Series[Any]") -> str:
 
 def found_in(bad: Flags, series: "pd.Series[Any]") -> str:
     return f"found {listed(dict.fromkeys(series[bad].head(1000).tolist()), 4)} in {first_of(bad, series)}"
+
+
+def read_amounts(frame: Frame, columns: Sequence[str]) -> list[Floats]:
+    """Columns of numbers, with NaN for a blank."""
+    amounts = []
+    for name, position in zip(columns, frame.locate(columns), strict=True):
+        numbers, blank = _numbers(series := one_column(frame.column(position)))
+        if (bad := ~np.isfinite(numbers) & ~blank).any():
+            raise InputError(
+                f"column {name!r}: {found_in(bad, series)}. Give numbers with a decimal point and no units."
+            )
+        amounts.append(numbers)
+    return amounts

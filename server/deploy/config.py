@@ -66,6 +66,8 @@ _EXPLAINED: dict[str, tuple[object, str]] = {
     "widths": ({"zip": 5}, "Code widths, to restore lost leading zeros."),
     "definitions": ({"city": "where the business trades"}, "What a column holds. A change draws its figures anew."),
     "neutral_missing": (["naics"], "Columns in which a blank gets the base rate, whatever such loans did."),
+    "parents": ({"naics": [4, 3, 2], "city": ["state"]}, "What a column's rare categories are smoothed toward."),
+    "crosses": ({"trade_by_state": ["state", "trade"]}, "Columns made of others. List the name in columns too."),
     "row_means": (None, "What every bank counts as a row."),
     "default_means": (None, "What every bank counts as a default."),
     "min_banks": (None, "The banks that must hold a category for it to be released."),

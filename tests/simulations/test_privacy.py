@@ -44,7 +44,7 @@ def like_messages(data):
 
 def test_a_bank_sends_these_fields_and_no_others(run):
     sent = fields(run, "bank 1")
-    assert sent.keys() == {"hello", "signature", "tokens", "totals", "public_names", "release", *MASKED}
+    assert sent.keys() == {"hello", "signature", "tokens", "totals", "public_names", "release", "remainders", *MASKED}
     assert sent["public_names"] == []
 
 

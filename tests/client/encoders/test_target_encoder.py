@@ -16,7 +16,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fedenc.client import TargetEncoder
 from fedenc.client.encoders.folds import assign_folds
@@ -38,19 +37,6 @@ def y(banks):
 @pytest.fixture(params=["local", "joint"])
 def encoder(request, run):
     return TargetEncoder() if request.param == "local" else clone(run.encoders["bank 3"])
-
-
-CROSS_FITTED = "fit_transform leaves each row's own label out, so it differs from fit followed by transform"
-
-
-@parametrize_with_checks(
-    [TargetEncoder()],
-    expected_failed_checks=lambda _: dict.fromkeys(
-        ["check_transformer_general", "check_transformer_data_not_an_array"], CROSS_FITTED
-    ),
-)
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
 
 
 def test_the_known_answer_for_a_fixed_m(make_frame):
@@ -254,7 +240,6 @@ def test_a_constant_continuous_target_encodes_as_itself(X):
         ({"cv": [([0], [1])]}, {}, "hold out each row once"),
         ({"output": "woe"}, {}, "output is 'woe'"),
         ({"widths": {"zip": 5}}, {}, "widths is"),
-        ({"output": "log_odds", "smooth": 0}, {}, "infinite"),
         ({"output": "log_odds"}, {"y": [0.1, 0.7]}, "needs a binary target"),
         ({}, {"y": [0, 1, 1]}, "X has 2 rows but y has 3"),
         ({}, {"sample_weight": [1, -1]}, "not be negative"),

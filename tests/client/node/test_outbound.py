@@ -59,7 +59,9 @@ def test_only_a_vote_that_misses_the_region_is_left_out():
 
 def census_sums(rows_by_bank, min_rows, draws):
     return sum(
-        outbound.share_of_surplus(np.full(draws, float(rows)), min_rows, len(rows_by_bank), Keystream(bytes(32)))
+        outbound.share_of_surplus(
+            outbound.capped(np.full(draws, float(rows)), min_rows), min_rows, len(rows_by_bank), Keystream(bytes(32))
+        )
         for rows in rows_by_bank
     )
 

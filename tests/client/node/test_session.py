@@ -64,7 +64,7 @@ def test_a_request_from_an_earlier_run_is_refused(banks, round_name):
     [
         ("census", lambda request: m.IntervalsRequest(session=request.session, tokens=request.tokens)),
         ("intervals", lambda request: m.CensusRequest(session=request.session, tokens=request.tokens)),
-        ("intervals", lambda request: m.WeightsRequest(session=request.session, regions=b"")),
+        ("intervals", lambda request: m.WeightsRequest(session=request.session, regions=b"", remainders=b"")),
         ("weights", lambda request: m.CensusRequest(session=request.session, tokens=[])),
     ],
 )

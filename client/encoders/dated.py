@@ -1,17 +1,15 @@
-"""What fedenc's transformers do alike: check their settings, and find their columns."""
+"""What the encoders that can go by dates do alike."""
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.exceptions import NotFittedError
 
 from fedenc.client.encoders.history import Clock, History, Rows
+from fedenc.client.encoders.transformer import Rules, Transformer, whole_from
 from fedenc.common.arrays import Floats, Ints
 from fedenc.common.errors import InputError, StaleHistory, counted
 from fedenc.common.statistics.periods import date_of
@@ -21,27 +19,13 @@ from fedenc.common.tables.frames import Frame
 MOST_DAYS = 36_500
 INITIAL_RATE = 0.05
 
-Rules = Mapping[str, tuple[bool, str]]
-"""For each setting, whether it is sound, and what it must be."""
 
-
-class Encoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """The encoded columns. Date columns are not among them."""
-        names: NDArray[np.object_] = super().get_feature_names_out(input_features)
-        return names[self._encoded_at]
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        tags.input_tags.categorical = tags.input_tags.string = tags.input_tags.allow_nan = True
-        return tags
-
+class Encoder(Transformer, ABC):
     def read_rows(self, X: Any) -> Rows:
         """`X` as `encode_rows` takes it."""
         frame, at = self._select(X)
         days = self._days(frame) if self.time_column is not None else np.zeros(frame.rows, np.int64)
-        return Rows.of(frame, at, self._widths(), days, slice(None))
+        return Rows.of(frame, at, list(map(self._width, self._encoded)), days, slice(None))
 
     @abstractmethod
     def encode_rows(self, rows: Rows) -> Floats:
@@ -51,19 +35,8 @@ class Encoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):  # ty
         """The first day on which a row can see a label that was known on this one."""
         return known + 1
 
-    @abstractmethod
-    def _widths(self) -> list[int]: ...
-
-    @abstractmethod
-    def _rules(self) -> Rules: ...
-
-    def check_settings(self) -> None:
-        widths = self.widths or {}
-        shared: Rules = {
-            "widths": (
-                isinstance(widths, Mapping) and all(isinstance(width, Integral) for width in widths.values()),
-                "a dict from names of X's columns to whole numbers",
-            ),
+    def _rules(self) -> Rules:
+        return {
             "missing": (
                 self.missing in ("category", "neutral") or isinstance(self.missing, list | tuple),
                 "'category', 'neutral', or a list of the columns in which it is neutral",
@@ -73,9 +46,6 @@ class Encoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):  # ty
             "date_format": (isinstance(self.date_format, str | None), "None, or a format such as '%d/%m/%Y'"),
             "initial_rate": (self._takes_initial(self.initial_rate), "NaN, or between 0 and 1 for a binary label"),
         }
-        for name, (sound, allowed) in (*self._rules().items(), *shared.items()):
-            if not sound:
-                raise InputError(f"{name} is {getattr(self, name)!r}. It must be {allowed}.")
 
     def _takes_initial(self, rate: object) -> bool:
         if not isinstance(rate, Real):
@@ -85,19 +55,8 @@ class Encoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):  # ty
     def _is_neutral(self, column: str) -> bool:
         return bool(self.missing == "neutral" or (not isinstance(self.missing, str) and column in self.missing))
 
-    def _check(self, frame: Frame, y: Any) -> None:
-        self.check_settings()
-        for name, columns in {
-            "widths": self.widths,
-            "missing": None if isinstance(self.missing, str) else self.missing,
-        }.items():
-            if not set(columns or ()) <= set(frame.names):
-                raise InputError(f"{name} is {columns!r}. It must name only X's columns.")
-        if not frame.names:
-            raise InputError(f"X has 0 feature(s) (shape=({frame.rows}, 0)) while a minimum of 1 is required.")
-        frame.locate(frame.names)
-        if y is None:
-            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+    def _naming_columns(self) -> Mapping[str, Any]:
+        return {**super()._naming_columns(), "missing": None if isinstance(self.missing, str) else self.missing}
 
     def _read_clock(self, frame: Frame) -> tuple[Clock, list[str]]:
         """The date columns, and the others, which are to be encoded."""
@@ -110,40 +69,14 @@ class Encoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):  # ty
             )
         time, outcome = (_column_name(frame, column) for column in (self.time_column, self.outcome_column))
         if not (encoded := [name for name in frame.names if name not in (time, outcome)]):
-            raise InputError("X has nothing but dates. Add the columns to encode.")
+            raise InputError(f"X has {len(frame.names)} feature(s), and nothing but dates. Add the columns to encode.")
         # One applicant's date is often ambiguous, so the format that the fitted rows settle is kept.
         date_format = self.date_format or format_of(frame.column(frame.names.index(str(time))))
         return Clock(str(time), outcome, self.label_delay_days or 0, date_format), encoded
 
-    def _remember(self, names: Sequence[str], encoded: Sequence[str], frame: Frame | None = None) -> None:
-        self._names, self._labelled = list(names), frame is None or frame.labelled
-        position = {name: i for i, name in enumerate(names)}
-        self._encoded_at = [position[name] for name in encoded]
-        self.n_features_in_, self.feature_names_in_ = len(names), np.array(names, object)
-        if frame and not frame.named:
-            del self.feature_names_in_
-
-    def _select(self, X: Any, wanted: Sequence[str] | None = None) -> tuple[Frame, list[int]]:
-        """`X`, and the position in it of each encoded column, or of each `wanted` one."""
-        self._require_fitted()
-        frame = Frame.of(X)
-        wanted = [self._names[i] for i in self._encoded_at] if wanted is None else wanted
-        if frame.labelled and self._labelled:
-            return frame, frame.locate(wanted)
-        if len(frame.names) != self.n_features_in_:
-            raise InputError(
-                f"X has {len(frame.names)} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input. Pass the columns that were fitted."
-            )
-        return frame, [self._names.index(name) for name in wanted]
-
     def _days(self, frame: Frame) -> Ints:
         clock: Clock = self.clock_
         return clock.days(frame, self._select(frame, [clock.time_column])[1][0])
-
-    def _require_fitted(self) -> None:
-        if not hasattr(self, "_names"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or fit_transform first.")
 
     def _warn_if_stale(self, history: History, days: Ints) -> None:
         if self.window_days and len(history.known) and (late := days - self.window_days > history.known[-1]).any():
@@ -156,12 +89,8 @@ class Encoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):  # ty
             )
 
 
-def at_least(value: object, least: float) -> bool:
-    return isinstance(value, Real) and least <= float(value) < np.inf
-
-
 def _days_from(value: object, least: int) -> bool:
-    return value is None or (isinstance(value, Integral) and least <= int(value) <= MOST_DAYS)
+    return value is None or whole_from(value, least, MOST_DAYS)[0]
 
 
 def _column_name(frame: Frame, column: Any) -> str | None:

@@ -1,0 +1,1 @@
+"""Which encoder suits each of a file's columns."""

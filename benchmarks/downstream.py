@@ -24,13 +24,15 @@ TRIALS = {
     "lending_club, no grade or rate": (
         "addr_state", APPLICANT, ["emp_title", "purpose", "zip_code"], {"emp_title": FAMILIES["emp_title"]},
     ),
+    "lending_club, 30 states": ("addr_state", [*APPLICANT, "int_rate"], CLUB, {"sub_grade": [1]}, 30),
+    "lending_club, 30 states, no rate": ("addr_state", APPLICANT, CLUB, {"sub_grade": [1]}, 30),
     "sba_504, flat": ("lender", ["gross_approval", "term_months"], ["naics", "city"], {}),
     "sba_504, parents": ("lender", ["gross_approval", "term_months"], ["naics", "city"], {"naics": [4, 3, 2]}),
 }  # fmt: skip
 
 
-def uplift(path, bank_column, numeric, columns, parents, seed):
-    source = file_source([path], "default", columns, bank_column, 8, 0, "utf-8", ["date", *numeric])
+def uplift(seed, path, bank_column, numeric, columns, parents, count=8):
+    source = file_source([path], "default", columns, bank_column, count, 0, "utf-8", ["date", *numeric])
     calendar = "yearly" if bank_column == "lender" else "quarterly"
     plan, clock = Settings(columns=columns, parents=parents, label_delay_days=0, calendar=calendar), Clock("date")
     banks = check_dated(source.banks, "default", plan, clock)
@@ -42,5 +44,5 @@ def uplift(path, bank_column, numeric, columns, parents, seed):
 
 if __name__ == "__main__":
     for name, trial in TRIALS.items():
-        runs = pd.concat(uplift(Path(sys.argv[1], f"{name.partition(',')[0]}.parquet"), *trial, s) for s in range(3))
+        runs = pd.concat(uplift(s, Path(sys.argv[1], f"{name.partition(',')[0]}.parquet"), *trial) for s in range(3))
         print(name, runs.groupby(["scored", "model", "against"]).mean(numeric_only=True).round(4).to_string(), sep="\n")

@@ -53,13 +53,13 @@ def contests(X, y):
             make_pipeline(sk.TargetEncoder(), sk.KBinsDiscretizer(3, encode="ordinal", strategy="kmeans")),
         ]),
         "routing": (X, y, c.RoutedEncoder(drop_below=0), [
-            make_pipeline(SelectByInformationValue(threshold=0), fe.MeanEncoder()),
+            make_pipeline(SelectByInformationValue(threshold=0), fe.MeanEncoder()), fe.WoEEncoder(fill_value=0.5),
         ]),
         "multiclass": (X, y + np.roll(y, 1) + (np.arange(len(y)) % 2), c.TargetEncoder(target_type="multiclass"), [
             sk.TargetEncoder(target_type="multiclass"),
         ]),
         "parents": (X, y, c.TargetEncoder(parents={name: {"pattern": ".$"} for name in X}), [
-            ce.TargetEncoder(hierarchy=children),
+            ce.TargetEncoder(cols=list(X), hierarchy=children),
         ]),
         "tree scaling (a wrapper)": (amounts, y, c.TreeScaler(), [
             make_pipeline(sk.MinMaxScaler((1, 11)), sk.FunctionTransformer(lambda x: (x**0.3 - 1) / 0.3)),

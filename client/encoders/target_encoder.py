@@ -210,9 +210,9 @@ class TargetEncoder(Encoder):
         frame, at = self._select(X)
         return self._result(frame, at, self._encode(frame, at))
 
-    def fit_encode(self, frame: Frame, y: Any, groups: Any = None) -> Floats:
+    def fit_encode(self, frame: Frame, y: Any, groups: Any = None, weights: Any = None) -> Floats:
         """`fit_transform` as a row of numbers for each column, for transformers that build on this one."""
-        return self._fit(frame, y, None, groups, cross_fit=True)[1]
+        return self._fit(frame, y, weights, groups, cross_fit=True)[1]
 
     def encode(self, frame: Frame) -> Floats:
         """`transform`, likewise."""

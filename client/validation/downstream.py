@@ -1,5 +1,6 @@
 """The models that encodings are judged by: logistic regression and gradient boosting, with the numeric columns."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +11,14 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from threadpoolctl import ThreadpoolController
 
 from fedenc.client.encoders.target_encoder import Scale, TargetEncoder
 from fedenc.common.arrays import Flags, Floats, Ints
 from fedenc.common.errors import InputError
 from fedenc.common.tables.frames import Frame
 
+_POOLS = ThreadpoolController()
 FEWEST_OF_A_CLASS = 5
 SETTINGS: dict[str, dict[str, Any]] = {
     "logistic regression": {"C": 1.0, "max_iter": 500},
@@ -56,10 +59,17 @@ class Downstream:
     varying: Flags
 
     @classmethod
-    def fit(cls, encoder: TargetEncoder, training: Sample, scale: Scale = "log_odds") -> "Downstream":
+    def fit(
+        cls,
+        encoder: TargetEncoder,
+        training: Sample,
+        scale: Scale = "log_odds",
+        only: Collection[str] = SETTINGS,
+        weights: Floats | None = None,
+    ) -> "Downstream":
         """On cross-fitted encodings, so that no row's own label is in its features."""
         encoder = clone(encoder).set_params(output=scale)
-        encoded = encoder.fit_encode(training.table, training.labels)
+        encoded = encoder.fit_encode(training.table, training.labels, weights=weights)
         varying = np.array([len(np.unique(row[~np.isnan(row)])) > 0 for row in training.amounts], bool)
         features = np.vstack([encoded, training.amounts[varying]]).T
         # Amounts have long tails, which `arcsinh` draws in. A riskier encoding never lowers a tree's prediction.
@@ -70,10 +80,17 @@ class Downstream:
             make_pipeline(*linear, LogisticRegression(**logistic)),
             HistGradientBoostingClassifier(**boosting, monotonic_cst=rising, early_stopping=False, random_state=0),
         )
-        fitted = {name: model.fit(features, training.labels) for name, model in zip(SETTINGS, models, strict=True)}
+        with _one_thread():
+            fitted = {n: m.fit(features, training.labels) for n, m in zip(SETTINGS, models, strict=True) if n in only}
         return cls(encoder, fitted, varying)
 
     def predict(self, sample: Sample, encoder: TargetEncoder | None = None) -> dict[str, Floats]:
         """Each model's default probabilities, from its own encoder or from another on the same scale."""
         features = np.vstack([(encoder or self.encoder).encode(sample.table), sample.amounts[self.varying]]).T
-        return {name: model.predict_proba(features)[:, 1] for name, model in self.models.items()}
+        with _one_thread():
+            return {name: model.predict_proba(features)[:, 1] for name, model in self.models.items()}
+
+
+def _one_thread() -> Any:
+    # OpenMP's threads spin while they wait, which on a busy machine makes small fits a hundred times slower.
+    return _POOLS.limit(limits=1)

@@ -172,5 +172,18 @@ def test_a_time_column_gives_scores_out_of_time_with_verdicts_plots_and_tuning(f
     assert [len(found["windows"]) for found in summary["validation"].values()] == [10, 10, 10]
     assert (summary["releases"], len(summary["tuning"])) == (23, 36)
     page = (tmp_path / "out" / "report.html").read_text()
-    assert (page.count("<svg"), "&lt;b&gt;" in page) == (2, True)
+    assert (page.partition("Downstream models")[0].count("<svg"), "&lt;b&gt;" in page) == (2, True)
     assert "The best of 36 settings" in fedenc(f"{line} --calendar yearly").stdout
+
+
+@pytest.mark.parametrize("dates", ["", "--time-column date --label-delay-days 0 --calendar quarterly"])
+def test_each_banks_models_are_compared_alone_joint_and_with_the_best_banks(fedenc, files, tmp_path, dates):
+    line = f"simulate {files} --target default --columns trade --parents trade=7 --cross both=trade,town --seed 0"
+    found = json.loads(fedenc(f"{line} --folds 2 --numeric true_rate --json --out out {dates}").stdout)
+    assert list(found["overall"]["columns"]) == ["trade", "both"]
+    assert found["models"]["best_bank"] in found["models"]["banks"].keys() == {"a", "b", "c"}
+    assert {row["against"] for row in found["models"]["overall"]} == {"alone", "best bank"}
+    assert all(
+        row["lower"] < row["difference"] < row["upper"] and row["joint"] > 0.15 for row in found["models"]["overall"]
+    )
+    assert "Downstream models" in (tmp_path / "out" / "report.html").read_text()

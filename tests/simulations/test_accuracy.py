@@ -30,3 +30,9 @@ def test_a_broken_label_feed_is_warned_of_and_leaves_the_others_no_worse_than_al
 
 def test_with_honest_banks_joining_cuts_the_excess_log_loss_by_a_third():
     assert generated.broken_feed(share=0)[0] < 2 / 3
+
+
+def test_parents_and_joining_together_raise_the_auc_of_industry_codes(real_data):
+    auc = accuracy.with_parents(real_data, seeds=3)["auc"]
+    assert auc["[4, 3, 2]", "joint"] >= auc["flat", "alone"] + 0.046
+    assert (auc["at random"] > auc["flat"] - 0.003).all()

@@ -11,12 +11,12 @@ from fedenc.simulations.grid import InProcessGrid
 
 @pytest.fixture
 def release(deployment):
-    """Runs this period between the banks' folders, without the network."""
+    """Runs a period between the banks' folders, without the network."""
 
-    def run():
+    def run(day=None):
         plan, made = deployment.consortium.plans()[-1], []
         grid = InProcessGrid({name: client_app(Node(deployment.bank(name))) for name in NAMES})
-        grid.serve(server_app(plan, plan.period_of(date.today()), made.append))
+        grid.serve(server_app(plan, plan.period_of(day or date.today()), made.append))
         return made[0]
 
     return run

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := cli client common server simulations
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench proto
 
 demo: .venv/core.stamp
 	$(BIN)/fedenc simulate --seed 1 --out demo
@@ -25,6 +25,11 @@ bench: .venv/bench.stamp
 	$(BIN)/python benchmarks/dated.py
 	$(BIN)/python benchmarks/generated.py
 	$(BIN)/python benchmarks/deployed.py
+	$(BIN)/python benchmarks/serving.py
+	$(BIN)/python benchmarks/alerts.py
+
+proto: .venv/test.stamp
+	cd client/serving && ../../$(BIN)/python -m grpc_tools.protoc -I. --descriptor_set_out=scoring.binpb scoring.proto
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "fedenc needs Python 3.11 or later. Name one: make PYTHON=python3.12")'

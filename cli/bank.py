@@ -1,5 +1,6 @@
 """`fedenc client`: joining a consortium, and running the bank's node."""
 
+import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -119,10 +120,13 @@ def start(folder: BankDir = BANK_DIR) -> None:
     """Run the bank's node. It connects out to the server, and answers runs under the approved plans."""
     from fedenc.client.deploy.folder import BankFolder
     from fedenc.client.deploy.supernode import start_node
+    from fedenc.client.monitoring.promotion import keep_promoting
 
     log_to_terminal()
     with plain_errors():
-        start_node(BankFolder(folder))
+        bank = BankFolder(folder)
+        threading.Thread(target=keep_promoting, args=(bank,), daemon=True).start()
+        start_node(bank)
 
 
 def status(as_json: AsJson = False, folder: BankDir = BANK_DIR) -> None:
@@ -131,15 +135,18 @@ def status(as_json: AsJson = False, folder: BankDir = BANK_DIR) -> None:
     from fedenc.client.deploy.status import bank_status
 
     with plain_errors():
-        state = bank_status(BankFolder(folder))
+        state, serving = bank_status(bank := BankFolder(folder)), bank.in_service()
     if as_json:
         return c.print_json(state)
     cap = "no cap" if state["epsilon_cap"] is None else f"a cap of {state['epsilon_cap']:g}"
     say(f"Bank {state['bank']!r}, keys {state['keys']}. Its node is {'' if state['node_running'] else 'not '}running.")
     say(f"Epsilon spent: {state['epsilon_spent']:g}, with {cap}.")
-    say(f"Latest release: {state['latest_release'] or 'none'}.")
+    say(f"Latest release: {state['latest_release'] or 'none'}. {serving}")
     say()
     print_records(state["plans"], ["version", "starts", "fingerprint"], "No plan is approved.")
+    if changes := state["in_service"]["log"][-_SHOWN:]:
+        say()
+        print_records(changes, ["time", "action", "release", "note"])
     for warning in state["warnings"]:
         tell(f"Warning: {warning}")
     return None

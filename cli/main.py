@@ -4,9 +4,13 @@ from collections.abc import Callable
 from typing import Annotated
 
 import typer
+import typer.core
 
-from fedenc.cli import bank, consortium, intervals, modelling, runs, scoring
+from fedenc.cli import bank, consortium, intervals, modelling, monitoring, runs, scoring, serving
 from fedenc.cli.simulate import simulate
+
+# Otherwise help would import all of rich, and put a backslash before each default.
+typer.core.HAS_RICH = False
 
 app = typer.Typer(
     help="Joint target encodings for banks that cannot share loan records.",
@@ -31,13 +35,16 @@ _group(
     "A bank's commands.",
     *(bank.init, bank.approve, bank.check, bank.start, bank.status, bank.ledger, bank.renew, bank.redraw),
     *(scoring.list_, scoring.transform, scoring.export, scoring.explain, intervals.intervals),
-    *(modelling.advise, modelling.evaluate),
+    *(modelling.advise, modelling.evaluate, serving.serve, serving.publish),
+    *(monitoring.monitor, monitoring.compare, monitoring.promote, monitoring.rollback),
+    *(monitoring.freeze, monitoring.unfreeze),
 )
 _group(
     "server",
     "The consortium operator's commands.",
     *(consortium.init, consortium.enrol, consortium.remove, consortium.plan, consortium.certify, consortium.start),
-    *(runs.run, runs.backfill, runs.status, runs.log, runs.list_, runs.export, runs.withdraw, intervals.combine),
+    *(runs.run, runs.backfill, runs.status, runs.log, runs.list_, runs.export, runs.withdraw),
+    *(runs.monitor, intervals.combine),
 )
 
 

@@ -82,7 +82,7 @@ def evaluate(
 
     with plain_errors():
         bank = BankFolder(folder)
-        found = evaluate_release(bank, release, later, c.names_in("--numeric", numeric))
+        found = evaluate_release(bank, release, later, c.names_in("--numeric", numeric) or bank.config().numeric)
         if out:
             c.save_page(evaluation_report(found), out)
     if as_json:

@@ -93,6 +93,21 @@ def status(as_json: AsJson = False, folder: ServerDir = SERVER_DIR) -> None:
     return None
 
 
+def monitor(out: c.PageFile = None, as_json: AsJson = False, folder: ServerDir = SERVER_DIR) -> None:
+    """Show how often the banks agree or conflict, by column, over the releases."""
+    from fedenc.server.deploy.agreement import agreement, agreement_page
+    from fedenc.server.deploy.folder import Consortium
+
+    with plain_errors():
+        records = agreement(Consortium(folder))
+        if out:
+            c.save_page(agreement_page(records), out)
+    if as_json:
+        c.print_json(records)
+    else:
+        print_records(records, list(records[0]) if records else [], "There is no release yet.")
+
+
 def log(as_json: AsJson = False, folder: ServerDir = SERVER_DIR) -> None:
     """List every run, and how it ended."""
     from fedenc.server.deploy.folder import Consortium

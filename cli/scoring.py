@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fedenc.cli import conventions as c
-from fedenc.cli.conventions import BANK_DIR, AsJson, BankDir, ReleaseName, TableFile, option, plain_errors, tell
+from fedenc.cli.conventions import BANK_DIR, AsJson, BankDir, TableFile, option, plain_errors, tell
 from fedenc.cli.display import print_records
 from fedenc.common.errors import InputError, counted
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from fedenc.client.deploy.folder import BankFolder
     from fedenc.client.deploy.scoring import Output
 
+InService = Annotated[str | None, option("NAME", "Or a period, as 2027-03.  [default: in service, or the latest]")]
 FileEncoding = Annotated[str | None, option("NAME", "Of a CSV file.  [default: the config's]")]
 
 
@@ -27,13 +28,15 @@ def list_(as_json: AsJson = False, folder: BankDir = BANK_DIR) -> None:
     if as_json:
         c.print_json(releases)
     else:
-        print_records(releases, ["release", "as_of", "plan", "categories", "withdrawn"], "There is no release yet.")
+        print_records(
+            releases, ["release", "as_of", "plan", "categories", "in_service", "withdrawn"], "There is no release yet."
+        )
 
 
 def transform(
     file: Annotated[Path, typer.Argument(help="Loans or applications, under the bank's own column names.")],
     out: TableFile,
-    release: ReleaseName = None,
+    release: InService = None,
     training: Annotated[
         bool, typer.Option("--training", help="For fitting a model: keep each row's own label out of its encoding.")
     ] = False,
@@ -58,7 +61,7 @@ def transform(
 
 def explain(
     values: Annotated[list[str], typer.Argument(metavar="COLUMN=VALUE...", help="Such as naics=722110, or city=.")],
-    release: ReleaseName = None,
+    release: InService = None,
     date: Annotated[str | None, option("YYYY-MM-DD", "Use the latest release that precedes this day.")] = None,
     local: Annotated[
         bool, typer.Option("--local", help="Explain the bank's own encoding, without the others.")
@@ -86,7 +89,7 @@ def explain(
 
 def export(
     out: TableFile,
-    release: ReleaseName = None,
+    release: InService = None,
     categories: Annotated[Path | None, option("FILE", "Add this file's categories that only other banks know.")] = None,
     encoding: FileEncoding = None,
     folder: BankDir = BANK_DIR,
@@ -108,6 +111,7 @@ def _save(bank: "BankFolder", output: "Output", out: Path, read: Path | None, au
         bank.path,
         {audit: output.audit or ""} if audit else {},
     )
-    tell(f"Wrote {counted(output.table.num_rows, 'row')} to {out}, from release {output.release}.")
+    scale = "as log odds, " if bank.config().scale == "log_odds" else ""
+    tell(f"Wrote {counted(output.table.num_rows, 'row')} to {out}, {scale}from release {output.release}.")
     for notice in output.notices:
         tell(f"Notice: {notice}")

@@ -17,5 +17,7 @@ from .scorecard.scaling import TreeScaler as TreeScaler
 from .scorecard.woe import WOEEncoder as WOEEncoder
 from .scorecard.woe import information_value as information_value
 from .scorecard.woe import woe_table as woe_table
+from .serving.messages import ScoringClient as ScoringClient
+from .serving.redis_reader import RedisReader as RedisReader
 from .validation.over_time import validate_over_time as validate_over_time
 from .validation.tuning import tune_over_time as tune_over_time

@@ -38,7 +38,11 @@ def positions(wanted: Tokens, ascending: Tokens) -> Ints:
 
 def gather(values: NDArray[Any], at: Ints, absent: float = 0) -> NDArray[Any]:
     """The rows of `values` at each position, and `absent` where the position is -1."""
-    return np.concatenate([values, np.full((1, *values.shape[1:]), absent, values.dtype)])[at]
+    if not len(values):
+        return np.full((len(at), *values.shape[1:]), absent, values.dtype)
+    found: NDArray[Any] = values[at]
+    found[at < 0] = absent
+    return found
 
 
 def ratio(numerator: Floats, denominator: Floats, undefined: float = 0.0) -> Floats:

@@ -58,7 +58,7 @@ class Document(BaseModel):
         if problem["type"] == "missing":
             return f"The {cls.noun} has no {key!r}. Add it."
         if problem["type"] == "value_error":
-            return f"In the {cls.noun}, {problem['ctx']['error']}."
+            return f"In the {cls.noun}, {str(problem['ctx']['error']).rstrip('.')}."
         if len(problem["loc"]) == 2 and problem["loc"][1] in cls.model_fields:
             return f"In the {cls.noun}, {problem['loc'][1]!r} stands under [{problem['loc'][0]}]. Move it above that."
         rule = problem["msg"].replace("Tuple", "It").replace("tuple", "list")

@@ -51,7 +51,7 @@ def run_rounds(ask: Ask, plan: Plan, period: date, commit: Callable[[Release], N
 
     regions = np.concatenate([required_regions(meeting) for meeting in meetings]).astype(np.uint8)
     parents = sum(len(tokens[plan.released.index(name)]) for name in plan.levels)
-    passed = _sum(ballots, "remainders", m.CENSUS_TYPE, (parents,)) > 0
+    passed = np.asarray((_sum(ballots, "remainders", m.CENSUS_TYPE, (2, parents)) > 0).all(axis=0))
     weights = ask(
         m.WeightsRequest(session=session, regions=regions.tobytes(), remainders=passed.tobytes()), m.WeightsReply
     )

@@ -58,8 +58,7 @@ def models_in_time(
 
 def _sample(source: Source, bank: str, table: Frame, labels: Any) -> Sample:
     with about(f"bank {bank!r}"):
-        amounts = read_amounts(Frame(source.banks[bank]), source.numeric)
-    return Sample(table, np.array(amounts).reshape(len(amounts), table.rows), labels)
+        return Sample.of(table, read_amounts(Frame(source.banks[bank]), source.numeric), labels)
 
 
 def _compare(

@@ -1,5 +1,6 @@
 """What a column of a loan file appears to hold."""
 
+import re
 from typing import Any, Literal
 
 import numpy as np
@@ -10,9 +11,17 @@ import pyarrow.compute as pc
 from fedenc.common.errors import InputError
 from fedenc.common.tables.categories import MISSING, Factorised
 from fedenc.common.tables.dates import read_days
+from fedenc.common.tables.headers import header_key
 
 Kind = Literal["empty", "date", "identifier", "amount", "rank", "code", "list", "text"]
 _FEW_NUMBERS = 20
+_NUMBER = r"^[-+]?[$€£¥]? ?[0-9][0-9.,' ]*(e[-+]?[0-9]+)? ?[%$€£¥元]?$|^[-+]?[.,][0-9]+$"
+# Whole numbers can be codes, amounts or a spreadsheet's dates, and often only the header tells.
+_HEADERS: dict[Kind, str] = {
+    "date": r"date|(^|_)(dt|day|on)$|日期",
+    "code": r"zip|post|code|naics|(^|_)(sic|nace|mcc|id|cd)($|_)|码|邮编",
+    "amount": r"am(ou)?n?t|income|salary|balance|limit|price|value|dollars|金额|收入",
+}
 
 
 def kind_of(column: "pd.Series[Any]", rows: Factorised, date_format: str | None) -> Kind:
@@ -20,24 +29,36 @@ def kind_of(column: "pd.Series[Any]", rows: Factorised, date_format: str | None)
     names, times = rows.names.filter(times > 0), times[times > 0]
     if not len(names):
         return "empty"
-    numbers, digits = (
-        _all_match(names, pattern) for pattern in (r"^[-+]?[0-9]*[.,]?[0-9]+(e[-+]?[0-9]+)?%?$", "^[0-9]+$")
-    )
-    if _all_match(names, "[0-9]") and (not numbers or _all_match(names, "^(19|20)[0-9]{6}$")):
-        try:
-            read_days(column, date_format, blank_ok=True)
-            return "date"
-        except InputError:
-            pass
+
+    def mostly(pattern: str) -> bool:
+        """A few words, such as `n/a`, do not change what a column is."""
+        matches = np.asarray(pc.match_substring_regex(names, pattern))
+        return bool(matches.mean() > 0.9 or times[matches].sum() > 0.98 * times.sum())
+
+    numbers, digits = mostly(_NUMBER), mostly("^[0-9]+$")
+    if mostly(r"^[0-9]{1,4}[-/.年 ]\w+[-/.月 ][0-9]{1,4}") or not date_problem(column, date_format, names):
+        return "date"
     if len(names) > max(0.9 * times.sum(), 50) and (not numbers or (digits and times.max() == 1)):
         return "identifier"
     if numbers and len(names) <= _FEW_NUMBERS:
         return "rank"
     if numbers:
-        return "code" if digits and code_width(names, times) else "amount"
+        named = (kind for kind, words in _HEADERS.items() if digits and re.search(words, header_key(str(column.name))))
+        return next(named, "code" if digits and code_width(names, times) else "amount")
     listing = times[np.asarray(pc.match_substring(names, ","))].sum() > 0.1 * times.sum()
     values = pc.utf8_trim_whitespace(pc.split_pattern(names, ",").flatten()) if listing else names
     return "list" if len(values.unique()) < 0.8 * len(names) else "text"
+
+
+def date_problem(column: "pd.Series[Any]", date_format: str | None, names: pa.Array | None = None) -> str | None:
+    """Why it cannot be read as dates, if it cannot."""
+    if names is not None and not _all_match(names, "[0-9]{2}|^$"):
+        return "it has text with no digits"
+    try:
+        read_days(column, date_format, blank_ok=True)
+    except InputError as error:
+        return str(error)
+    return None
 
 
 def code_width(names: pa.Array, times: Any) -> int:

@@ -1,5 +1,6 @@
 """Advice on a whole loan file, and a config and a draft plan to start from."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -8,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from fedenc.client.advice.choosing import MANY_CATEGORIES, recommend
-from fedenc.client.advice.kinds import kind_of
+from fedenc.client.advice.kinds import date_problem, kind_of
 from fedenc.client.advice.profile import Profile, measure, outline
 from fedenc.client.deploy.config import BankConfig
 from fedenc.client.deploy.outcomes import outcome_columns, read_outcomes
 from fedenc.common.arrays import map_columns
 from fedenc.common.documents import toml_line
-from fedenc.common.errors import InputError, about
+from fedenc.common.errors import InputError, about, listed
 from fedenc.common.protocol.plan import Settings
 from fedenc.common.statistics.drift import cramers_v
 from fedenc.common.tables.categories import Factorised, factorise
@@ -40,6 +41,8 @@ class Advice:
         """The columns that other banks' evidence could help with, as a draft for the operator or for `simulate`."""
         measured = [p for p in self.columns if p.iv is not None and p.kind != "list"]
         wanted = [p for p in measured if p.encoder or p.categories > MANY_CATEGORIES] or measured
+        if not wanted:
+            raise InputError("No column holds categories, so there is no plan to write. Name some with --columns.")
         keys = {
             "columns": [p.column for p in wanted],
             "widths": {p.column: p.width for p in wanted if p.width},
@@ -69,14 +72,22 @@ def advise(config: BankConfig, columns: Sequence[str] | None) -> Advice:
         rows: dict[str, Factorised] = {str(name): factorise(loans[name]) for name in names}
     profiles = [outline(name, kind_of(loans[name], found, config.date_format), found) for name, found in rows.items()]
 
-    def first(kind: str) -> str | None:
-        return next((p.column for p in profiles if p.kind == kind and not p.missing), None)
-
+    dates = {
+        p.column: date_problem(loans[p.column], config.date_format)
+        for p in profiles
+        if p.kind == "date" and not p.missing
+    }
+    # A birth date is earlier than the loan's, and an outcome's is later or blank.
+    usable = [name for name, problem in dates.items() if not (problem or re.search("birth|dob|生", name.lower()))]
+    usable.sort(key=lambda name: read_days(loans[name], config.date_format).mean())
     loan_id = next((p.column for p in profiles if p.kind == "identifier" and p.categories == len(labels)), None)
-    guessed = {"loan_date": first("date"), "loan_id": loan_id}
+    guessed = {"loan_date": next(iter(usable), None), "loan_id": loan_id}
     guessed = {key: value for key, value in guessed.items() if value and not getattr(config, key)}
     config = BankConfig.of({**config.model_dump(exclude_unset=True), **guessed})
     notices = [*outcomes.findings, *(f"{key} is taken to be {value!r}." for key, value in guessed.items())]
+    if "loan_date" in guessed and len(dates) > 1:
+        notices.append(f"The dates are in {listed(dates)}. If another is the loan's own, name it with --loan-date.")
+    notices += [f"Column {name!r} is not used as a date: {problem}" for name, problem in dates.items() if problem]
     if labels.mean() > 0.5:
         notices.append(
             f"{labels.mean():.0%} of the loans count as defaults. Check that the label is the right way round."

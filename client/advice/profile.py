@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from fedenc.client.advice.kinds import Kind, code_width
+from fedenc.client.advice.kinds import Kind
 from fedenc.client.advice.spellings import suggest_merges
 from fedenc.client.encoders.target_encoder import TargetEncoder
 from fedenc.client.scorecard.woe import information_value, woe_table
@@ -47,7 +47,7 @@ def outline(column: str, kind: Kind, rows: Factorised) -> Profile:
     blank = np.asarray(pc.equal(rows.names, MISSING))
     profile = Profile(column, kind, int(np.count_nonzero(times)), round(float(times[blank].sum() / times.sum()), 6))
     if kind == "code":
-        profile.width = code_width(rows.names.filter(~blank), times[~blank])
+        profile.width = min(pc.max(pc.utf8_length(rows.names.filter(pc.ascii_is_decimal(rows.names)))).as_py(), 64)
     return profile
 
 

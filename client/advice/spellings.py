@@ -34,4 +34,6 @@ def suggest_merges(names: pa.Array, rows: Floats) -> list[dict[str, object]]:
 def _is_slip(name: str, other: str) -> bool:
     """Numbers, signs and single letters tell things apart, however alike the rest is."""
     marks = [re.findall(r"[0-9]+|[+#<>]|\b\w\b", text) for text in (name, other)]
-    return marks[0] == marks[1] and SequenceMatcher(None, name, other).ratio() >= _NEAR
+    # Words that both have, such as `development corporation`, say nothing of the rest.
+    one, two = (" ".join(w for w in a.split() if w not in b.split()) for a, b in ((name, other), (other, name)))
+    return marks[0] == marks[1] and one[:1] == two[:1] and SequenceMatcher(None, one, two).ratio() >= _NEAR

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from fedenc.client.deploy.limits import Limits
 from fedenc.common.documents import Document, toml_line
 from fedenc.common.errors import InputError, listed
 from fedenc.common.protocol.plan import Name
@@ -40,6 +41,18 @@ class BankConfig(Document):
     goods_kept: float = Field(1.0, ge=0.001, le=1)
     mostly_defaults: bool = False
     epsilon_cap: float | None = Field(None, ge=0)
+    scale: Literal["rate", "log_odds"] = "rate"
+    numeric: tuple[Name, ...] = ()
+    segments: tuple[Name, ...] = ()
+    decline_share: float = Field(0.2, gt=0, lt=1)
+    limits: dict[str, float] = {}  # noqa: RUF012
+    auto_promote: bool = False
+    webhook: str | None = None
+    webhook_format: Literal["json", "slack", "wecom"] | None = None
+    redis_url: str | None = None
+    redis_prefix: Name | None = None
+    redis_keep: tuple[str, ...] = ()
+    redis_plaintext: bool = False
     columns: dict[Name, Name] = {}  # noqa: RUF012
 
     @model_validator(mode="after")
@@ -51,7 +64,12 @@ class BankConfig(Document):
         defaults, goods, still_open = self.outcomes
         if both := sorted(defaults & goods | (defaults | goods) & still_open):
             raise ValueError(f"the label {listed(both)} has two meanings: list it once")
+        Limits.of(self.limits)
         return self
+
+    @property
+    def thresholds(self) -> Limits:
+        return Limits.of(self.limits)
 
     @property
     def outcomes(self) -> tuple[set[str], set[str], set[str]]:
@@ -96,4 +114,16 @@ _EXPLAINED: dict[str, tuple[object, str]] = {
     "goods_kept": (0.1, "If the file has every default but a random share of the good loans: that share."),
     "mostly_defaults": (True, "Set this if more than half of the loans in the file really did default."),
     "epsilon_cap": (100, "The most epsilon to spend, over all periods. A run that would pass it is refused."),
+    "scale": ("log_odds", "What your model takes. With rate, its scores move with each release's base rate."),
+    "numeric": (["income"], "Columns of amounts, for the models of `compare` and `evaluate`."),
+    "segments": (["channel"], "Columns in whose every value approvals must hold up, for a release to be promoted."),
+    "decline_share": (0.2, "The share of applicants that the sandbox's cutoff declines."),
+    "limits": ({"psi": 0.1}, "Thresholds of alerts and gates that are to differ from the defaults."),
+    "auto_promote": (True, "Have the node put each new release in service, if it passes the gates."),
+    "webhook": ("https://alerts.example/hook", "Where `monitor` sends alerts. They name categories."),
+    "webhook_format": ("slack", "json, slack or wecom, if the URL's host does not tell."),
+    "redis_url": ("redis://127.0.0.1:6379/0", "Where to publish the tables in service."),
+    "redis_prefix": ("fedenc:north", "Of its keys. Without it, fedenc: and the bank's name."),
+    "redis_keep": (["2027-03_5f1c09ab"], "Other releases that must stay in Redis, for requests that pin them."),
+    "redis_plaintext": (True, "Allow redis:// without TLS to another machine."),
 }

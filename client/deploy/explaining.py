@@ -24,19 +24,22 @@ def explain_values(
     bank: BankFolder, values: Mapping[str, str], release: str | None, day: str | None, local: bool
 ) -> list[Explanation]:
     """`local` leaves the other banks out. With no release yet, it goes by the loan file."""
+    scale = bank.config().scale
     if day:
         with about("--date"):
             when = date_of(read_days(pd.Series([day]).rename_axis("value"), bank.config().date_format)[0])
-        history = load_history(bank.path, release)
+        history = load_history(bank.path, release, output=scale)
         found = _explain(history, values, {str(history.time_column): when})
         if not (release := next((one.release for one in found if one.release), None)):
             raise InputError(f"No release precedes {when}. `fedenc client list` shows their as-of dates.")
         if not local:
             return found
     if local and release is None and not bank.releases.standing():
-        return _explain(local_encoder(dry_run(bank).disclosure), values, {})
-    joint = bank.releases[bank.releases.choose(release)]
-    return _explain(local_encoder(joint.received.disclosure) if local else joint.encoder(), values, {})
+        return _explain(local_encoder(dry_run(bank).disclosure, scale), values, {})
+    joint = bank.releases[bank.chosen(release)]
+    return _explain(
+        local_encoder(joint.received.disclosure, scale) if local else joint.encoder(output=scale), values, {}
+    )
 
 
 def audit_records(encoder: TargetEncoder, table: pd.DataFrame, ids: pa.ChunkedArray | None) -> Iterator[str]:

@@ -16,9 +16,10 @@ from fedenc.client.node.bank import Exchange
 from fedenc.client.node.book import Book, Labelling, tally_book
 from fedenc.client.node.disclosure import Contribution, Disclosure
 from fedenc.client.releases.disagreement import disagreements
+from fedenc.client.releases.in_service import InService, read_in_service
 from fedenc.client.releases.joint import JointTable
 from fedenc.client.releases.received import Received
-from fedenc.client.releases.stored import release_shelf
+from fedenc.client.releases.stored import chosen_release, release_shelf
 from fedenc.common.errors import InputError, StorageError, about
 from fedenc.common.protocol.handshake import Identity
 from fedenc.common.protocol.keystream import Keystream, derive_key, digest, fresh_key
@@ -79,6 +80,12 @@ class BankFolder:
     def redraw(self) -> None:
         """Have the next period that is answered reuse none of the earlier figures."""
         write_files({self.path / "edition": fresh_key().hex()})
+
+    def in_service(self) -> InService:
+        return read_in_service(self.path)
+
+    def chosen(self, release: str | None) -> str:
+        return chosen_release(self.path, release)
 
     def spent(self) -> float:
         if (last := max(self.disclosures, default="")) not in self._spent:

@@ -12,6 +12,7 @@ from fedenc.client.deploy.config import BankConfig
 from fedenc.client.deploy.explaining import audit_records
 from fedenc.client.deploy.folder import BankFolder
 from fedenc.client.deploy.loans import LoanFile, read_loans
+from fedenc.client.deploy.recent import column_of, has_outcomes
 from fedenc.client.encoders.target_encoder import TargetEncoder
 from fedenc.client.node.disclosure import Disclosure
 from fedenc.client.releases.disagreement import disagreements
@@ -21,9 +22,8 @@ from fedenc.client.releases.stored import load_history, withdrawal
 from fedenc.common.arrays import Floats, Ints
 from fedenc.common.errors import InputError, about, counted, listed
 from fedenc.common.statistics.periods import day_of
-from fedenc.common.tables.categories import MISSING, factorise
 from fedenc.common.tables.dates import read_days
-from fedenc.common.tables.headers import header_key, match_columns
+from fedenc.common.tables.headers import match_columns
 from fedenc.common.tables.reading import as_frame, read_table, read_whole
 from fedenc.common.tables.writing import as_arrow
 
@@ -47,7 +47,11 @@ def transform_file(
     by_date, cross_fit = (purpose == "training" and disclosure.plan.dated == dated for dated in (True, False))
     if audit and cross_fit:
         raise InputError("--audit explains stored values, and --training makes others unless the plan goes by dates.")
-    encoder = load_history(bank.path, name, config.date_format) if by_date else joint.encoder()
+    encoder = (
+        load_history(bank.path, name, config.date_format, output=config.scale)
+        if by_date
+        else joint.encoder(output=config.scale)
+    )
     own, wanted = list(encoder.columns_), list(encoder.feature_names_in_)
     table, rows = read_whole(path, wanted, config.encoding)
     with about(str(path)):
@@ -57,7 +61,7 @@ def transform_file(
             _require_new_loans(table, rows, config, disclosure)
         columns = as_frame(table.select(match_columns(wanted, table.column_names)), rows).set_axis(wanted, axis=1)
         encoded = encoder.transform(columns).to_numpy(copy=True).T
-    ids = _column(table, config.loan_id)
+    ids = column_of(table, config.loan_id)
     records = "".join(f"{line}\n" for line in audit_records(encoder, columns, ids)) if audit else None
     if cross_fit:
         config = config if ids is not None else config.model_copy(update={"loan_id": None})
@@ -68,7 +72,7 @@ def transform_file(
             f"{counted(blank, 'row is', 'rows are')} left blank: no earlier release has the column and your loans."
         )
     elif not by_date:
-        if _has_outcomes(table, config):
+        if has_outcomes(table, config):
             notices.append("Any of these loans that the release has seen is encoded with its own label: test on none.")
         unseen = encoder.coverage(columns)["unseen"]
         notices += [
@@ -84,7 +88,7 @@ def export_release(bank: BankFolder, release: str | None, categories: Path | Non
     name, joint, notices = _open(bank, release)
     own = list(joint.received.disclosure.book.own_names.values())
     more = read_table(categories, own, _config(bank, encoding).encoding) if categories else pd.DataFrame()
-    table, unnamed = export_table(joint, more)
+    table, unnamed = export_table(joint, more, bank.config().scale)
     notices += [
         f"In {column!r}, {counted(count, 'category is', 'categories are')} known only to other banks, under hidden "
         "names, and will fall under `other`. To add those that a file names, give it as --categories."
@@ -94,7 +98,7 @@ def export_release(bank: BankFolder, release: str | None, categories: Path | Non
 
 
 def _open(bank: BankFolder, release: str | None) -> tuple[str, JointTable, list[str]]:
-    name = bank.releases.choose(release)
+    name = bank.chosen(release)
     joint, withdrawn = bank.releases[name], withdrawal(bank.releases, name)
     return name, joint, [*([withdrawn] if withdrawn else []), *map(str, disagreements(joint.received))]
 
@@ -103,26 +107,15 @@ def _config(bank: BankFolder, encoding: str | None) -> BankConfig:
     return bank.config().model_copy(update={"encoding": encoding} if encoding else {})
 
 
-def _column(table: pa.Table, name: str | None) -> pa.ChunkedArray | None:
-    found = (i for i, header in enumerate(table.column_names) if name and header_key(header) == header_key(name))
-    return next(map(table.column, found), None)
-
-
-def _has_outcomes(table: pa.Table, config: BankConfig) -> bool:
-    columns = (_column(table, name) for name in (config.label, config.event_date))
-    found = {name for column in columns if column is not None for name in factorise(column).names.to_pylist()}
-    return bool(found - config.outcomes[2] - {MISSING})
-
-
 def _require_new_loans(table: pa.Table, rows: Ints, config: BankConfig, disclosure: Disclosure) -> None:
     """Looking values up is right for applications, and leaks labels into anything that a model is fitted on."""
-    if _has_outcomes(table, config):
+    if has_outcomes(table, config):
         raise InputError(
             "it has outcomes, and the release may hold those same labels. To fit or test a model, give the whole "
             "book with --training, which keeps each row's own label out, and split it afterwards. For loans that "
             "the release has not seen, add --scoring."
         )
-    if disclosure.plan.dated and (dates := _column(table, config.loan_date)) is not None:
+    if disclosure.plan.dated and (dates := column_of(table, config.loan_date)) is not None:
         with about(f"column {config.loan_date!r}"):
             days = read_days(as_frame(pa.table({"day": dates}), rows), config.date_format, blank_ok=True)
         if (days < day_of(disclosure.period)).any():

@@ -21,11 +21,14 @@ def bank_status(bank: BankFolder) -> dict[str, Any]:
         "epsilon_spent": bank.spent(),
         "epsilon_cap": bank.config().epsilon_cap,
         "latest_release": standing[-1] if standing else None,
+        "in_service": bank.in_service().model_dump(exclude={"changed", "considered"}),
         "warnings": [str(found) for name in standing[-1:] for found in disagreements(bank.releases[name].received)],
     }
 
 
 def bank_releases(bank: BankFolder) -> list[dict[str, Any]]:
-    withdrawn = bank.releases.withdrawn()
+    withdrawn, state = bank.releases.withdrawn(), bank.in_service()
+    serving = {state.live: "live", state.candidate: "candidate"}
     held = (joint.received for joint in bank.releases.values())
-    return [received.release.summary(received.disclosure.plan.version, withdrawn) for received in held]
+    summaries = (received.release.summary(received.disclosure.plan.version, withdrawn) for received in held)
+    return [{**summary, "in_service": serving.get(summary["release"])} for summary in summaries]

@@ -105,10 +105,10 @@ class FittedColumn:
         """By position, for names without loans: the similar categories that have some, and their distances."""
         if not self._neighbours:
             return {}
-        cold = np.flatnonzero(~self._warm(names) & ~blank(names, neutral=True))
+        cold = np.flatnonzero(~self.warm(names) & ~blank(names, neutral=True))
         found = self._neighbours.of(names.take(cold).to_pylist())
         offered = pa.array(list({name for near in found for name in near}), TEXT)
-        warm = set(offered.filter(self._warm(offered)).to_pylist())
+        warm = set(offered.filter(self.warm(offered)).to_pylist())
         kept = ({name: distance for name, distance in near.items() if name in warm} for near in found)
         return {i: near for i, near in zip(cold.tolist(), kept, strict=True) if near}
 
@@ -145,7 +145,7 @@ class FittedColumn:
         counted = levelled.where(rest.count >= self.smoothing.min_count)
         return _neutralised(self.smoothing.blend(counted, others), self.names, self.smoothing).ravel(), at
 
-    def _warm(self, names: pa.Array) -> Flags:
+    def warm(self, names: pa.Array) -> Flags:
         own = self.smoothing.counted(self.own.take(find(names, self.names))).count > 0
         warm: Flags = own | (others_on(names, self.evidence).weight > 0)
         return warm
@@ -158,7 +158,7 @@ class FittedColumn:
     @cached_property
     def _neighbours(self) -> Neighbours | None:
         similar = self.recipe.similar
-        return Neighbours(similar, self.names.filter(self._warm(self.names)), self.width) if similar else None
+        return Neighbours(similar, self.names.filter(self.warm(self.names)), self.width) if similar else None
 
     @cached_property
     def _by_name(self) -> dict[str, float]:

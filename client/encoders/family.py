@@ -1,12 +1,15 @@
 """A column's parents, level by level. Each category is smoothed toward what its parent's *other* loans say."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 
 from fedenc.client.encoders.blend import Others, Smoothing
 from fedenc.client.encoders.evidence import ColumnEvidence, others_on
-from fedenc.common.arrays import Ints
+from fedenc.common.arrays import Floats, Ints
 from fedenc.common.statistics.tally import Tally
 from fedenc.common.tables.categories import find
 from fedenc.common.tables.lineage import Step
@@ -56,7 +59,17 @@ class Family:
 
     def whole(self, names: pa.Array) -> tuple[Ring, list[Ring]]:
         """All that is known of categories of this level, and their rings."""
-        own = self.own.take(find(names, self.names))
+        if ((at := find(names, self.names)) < 0).any():
+            return self._worked_out(names, at)
+        ring, above = self._held
+        return ring.take(at), [higher.take(at) for higher in above]
+
+    @cached_property
+    def _held(self) -> tuple[Ring, list[Ring]]:
+        return self._worked_out(self.names, np.arange(len(self.names)))
+
+    def _worked_out(self, names: pa.Array, at: Ints) -> tuple[Ring, list[Ring]]:
+        own = self.own.take(at)
         others, rings = inheriting(names, self.smoothing.counted(own), self.evidence, self.above)
         return Ring(names, own, others, self.smoothing), rings
 
@@ -71,3 +84,17 @@ def inheriting(
     rings = family.rings(names, own, others)
     inherited, doubt = rings[0].smoothing.bequest(rings[0].own, rings[0].others)
     return replace(others, inherited=inherited, doubt=doubt), rings
+
+
+def parents_values(family: Family | None, smoothing: Smoothing, names: pa.Array) -> Iterator[tuple[pa.Array, Floats]]:
+    """For each level, the ancestors of `names` that have loans, and what a category gets if that is its nearest."""
+    below = [smoothing]
+    while family:
+        names = family.step.apply(names).names
+        whole, _ = family.whole(names)
+        values = whole.smoothing.encode(whole.own, whole.others)
+        for level in reversed(below):
+            values = level.orphaned(level.effect_of(values))
+        known = (whole.own.count > 0) | (whole.others.weight > 0)
+        yield names.filter(known), values[known]
+        below, family = [*below, family.smoothing], family.above

@@ -446,6 +446,10 @@ class TargetEncoder(Encoder):
             theirs, similar = known.get(name), (self.similar or {}).get(name)
             if (neutral := self._is_neutral(name) or bool(theirs and theirs.neutral)) and lineage.joined:
                 raise InputError(f"{name!r} is joined to another column, so its blanks cannot be neutral. Keep one.")
+            if lineage.joined and isinstance(similar, Mapping):
+                raise InputError(
+                    f"{name!r} is joined to another column, so a table of neighbours cannot name its categories."
+                )
             finite = self.output == "log_odds" and strength == 0
             recipes[name] = Recipe(strength, self.min_count, lineage, neutral, theirs, similar, finite)
         return recipes

@@ -6,7 +6,7 @@ bank sends only its signed keys (`common/protocol/handshake.py`), receipts for r
     vocabulary   keyed hashes of category names, padded with random ones   the server sees each bank's
     census       scaled rows per category; rounded totals                   masked: it sees only the sum
     intervals    the grid cells that each interval covers                   masked
-                 scaled rows per parent that are in no released child       masked
+                 the like for loans in no released child of a parent        masked
     weights      a weight and a weighted effect per category                masked
                  names of released categories, in public columns only       the server sees each bank's
 
@@ -38,7 +38,7 @@ def vocabulary(blinded: BlindedBook) -> m.VocabularyReply:
 
 def census(request: m.CensusRequest, cells: Selection, plan: Plan, secrets: Secrets) -> m.CensusReply:
     return m.CensusReply(
-        rows=_masked_census(capped(cells.rows, plan.min_rows), plan.min_rows, request, plan, secrets),
+        rows=_masked_census([(capped(cells.rows, plan.min_rows), plan.min_rows)], request, plan, secrets),
         totals=secrets.masker.mask(np.array(totals(cells.book)), m.TOTALS_TYPE, "totals", request.digest()),
     )
 
@@ -48,12 +48,11 @@ def intervals(
 ) -> m.IntervalsReply:
     first, last, grid = own_votes[:, :1], own_votes[:, 1:], np.arange(GRID_CELLS, dtype=np.int8)
     coverage_and_voted = np.hstack([(first <= grid) & (grid <= last), first >= 0])
-    # No token shows who holds a remainder, so each bank counts for so little that it takes `min_banks` to pass.
-    needed = max(plan.min_rows, plan.min_banks)
-    rows = np.minimum(capped(remainders, needed), (needed - 1) // (plan.min_banks - 1))
+    # No token shows who holds a remainder, so its banks are counted as its rows are.
+    counts = [(capped(remainders, plan.min_rows), plan.min_rows), (np.minimum(remainders, 1), plan.min_banks)]
     return m.IntervalsReply(
         votes=secrets.masker.mask(coverage_and_voted, m.VOTES_TYPE, "votes", request.digest()),
-        remainders=_masked_census(rows, needed, request, plan, secrets),
+        remainders=_masked_census(counts, request, plan, secrets),
     )
 
 
@@ -64,9 +63,9 @@ def weights(request: m.WeightsRequest, own_terms: Ints, cells: Selection, plan: 
     )
 
 
-def _masked_census(rows: Floats, needed: int, request: m.Request, plan: Plan, secrets: Secrets) -> bytes:
+def _masked_census(counts: list[tuple[Floats, int]], request: m.Request, plan: Plan, secrets: Secrets) -> bytes:
     shared = Keystream(derive_key(secrets.blinding_key, "census", request.digest()))
-    share = share_of_surplus(rows, needed, len(plan.banks), shared)
+    share = np.concatenate([share_of_surplus(rows, needed, len(plan.banks), shared) for rows, needed in counts])
     return secrets.masker.mask(share, m.CENSUS_TYPE, f"{request.round} rows", request.digest())
 
 

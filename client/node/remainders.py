@@ -32,11 +32,18 @@ class Families:
     levels: Mapping[str, Level]
 
     def unreleased_rows(self) -> Floats:
-        """For each selected category of each level, its rows whose child is not selected."""
-        rows = [np.zeros(0)]
+        """For each selected category of each level, the fewest rows that its remainder can have.
+
+        A parent's cell and its children's are refreshed at different times, so the rows are counted both ways: as the
+        parent less all that may be sent beneath it, which is what would leave, and as the children that are not sent.
+        """
+        columns, rows = self.cells.book.columns, [np.zeros(0)]
+        most = {name: cells.tally.count * self._held(name) for name, cells in columns.items()}
         for name, level in self.levels.items():
-            left = self.cells.book.columns[level.finer].tally.count * ~self._held(level.finer)
-            rows.append(gather(self._summed(name, left), self.cells.at[name]))
+            below = self._summed(name, most[level.finer])
+            unsent = self._summed(name, columns[level.finer].tally.count * ~self._held(level.finer))
+            rows.append(gather(np.clip(columns[name].tally.count - below, 0, unsent), self.cells.at[name]))
+            most[name] = np.maximum(most[name], below)
         return np.concatenate(rows)
 
     def parts(self, allowed: Flags) -> Parts:

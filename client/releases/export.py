@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from fedenc.client.encoders.column import FittedColumn
 from fedenc.client.encoders.evidence import others_on
+from fedenc.client.encoders.family import parents_values
 from fedenc.client.encoders.table import binary_limits, column_table
 from fedenc.client.encoders.target_encoder import Scale
 from fedenc.client.releases.joint import JointTable
@@ -57,15 +58,12 @@ def export_table(joint: JointTable, more: pd.DataFrame, scale: Scale = "rate") -
 
 
 def _parent_rows(column: FittedColumn, names: pa.Array) -> Iterator[pd.DataFrame]:
-    """For each level, what a category gets if that is the nearest at which it has loans."""
-    family, below = column.family, [column.smoothing]
-    while family:
-        names = family.step.apply(names).names
-        whole, _ = family.whole(names)
-        values = whole.smoothing.encode(whole.own, whole.others)
-        for smoothing in reversed(below):
-            values = smoothing.orphaned(smoothing.effect_of(values))
-        level, known = f"parent {len(below)}", (whole.own.count > 0) | (whole.others.weight > 0)
-        table = {"match": level, "category": names.to_pandas(), "value": values, "rows": 0, "defaults": 0}
-        yield pd.DataFrame({**table, "source": level})[known].sort_values("category")
-        below, family = [*below, family.smoothing], family.above
+    for height, (parents, values) in enumerate(parents_values(column.family, column.smoothing, names), 1):
+        table = {
+            "match": f"parent {height}",
+            "category": parents.to_pandas(),
+            "value": values,
+            "rows": 0,
+            "defaults": 0,
+        }
+        yield pd.DataFrame({**table, "source": table["match"]}).sort_values("category")

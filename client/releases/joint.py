@@ -8,7 +8,7 @@ from fedenc.client.encoders.blend import Smoothing
 from fedenc.client.encoders.column import FittedColumn, Origin
 from fedenc.client.encoders.evidence import ColumnEvidence, Evidence
 from fedenc.client.encoders.fitting import Recipe, fit_smoothing
-from fedenc.client.encoders.target_encoder import TargetEncoder
+from fedenc.client.encoders.target_encoder import Scale, TargetEncoder
 from fedenc.client.node.book import Book
 from fedenc.client.node.disclosure import Disclosure
 from fedenc.client.releases.received import Received
@@ -66,10 +66,10 @@ def under_own_names(columns: Mapping[str, FittedColumn], book: Book) -> dict[str
     return {book.own_names.get(name, name): renamed(column) for name, column in columns.items()}
 
 
-def local_encoder(disclosure: Disclosure) -> TargetEncoder:
+def local_encoder(disclosure: Disclosure, output: Scale = "rate") -> TargetEncoder:
     """What the bank has without the others."""
     columns = _columns(disclosure, _fit(disclosure, disclosure.book.base, {}), {}, None)
-    return TargetEncoder().with_columns(under_own_names(columns, disclosure.book))
+    return TargetEncoder(output=output).with_columns(under_own_names(columns, disclosure.book))
 
 
 def evidence_of(columns: Mapping[str, FittedColumn]) -> Evidence:

@@ -12,6 +12,7 @@ from fedenc.client.encoders.similar import Likeness
 from fedenc.client.encoders.target_encoder import Scale, TargetEncoder
 from fedenc.client.encoders.timeline import StoredTimeline
 from fedenc.client.node.disclosure import Disclosure
+from fedenc.client.releases.in_service import read_in_service
 from fedenc.client.releases.joint import JointTable, evidence_of, under_own_names
 from fedenc.common.errors import InputError, WithdrawnRelease
 from fedenc.common.protocol.versions import redefined
@@ -21,6 +22,11 @@ from fedenc.common.storage.shelf import ReleaseShelf, read_archive
 
 def release_shelf(folder: Path) -> ReleaseShelf[JointTable]:
     return ReleaseShelf(folder / "releases", JointTable)
+
+
+def chosen_release(folder: Path, release: str | None) -> str:
+    """The one that is named, or else the one in service or, if there is none, the latest."""
+    return release_shelf(folder).choose(release or read_in_service(folder).live)
 
 
 def load_encoder(
@@ -33,13 +39,12 @@ def load_encoder(
     """A stored release as a fitted encoder, under the column names that the bank used at the time.
 
     `source` is a bank's folder, or one file copied from its `releases`. In a folder, `release` is a name or a
-    period such as "2027-03"; without it, the latest that is not withdrawn. A withdrawn one loads with a warning.
+    period such as "2027-03"; without it, the one in service, or else the latest. A withdrawn one loads with a warning.
     `output` and `similar` are as for `TargetEncoder`.
     """
     path = Path(source)
     if path.is_dir():
-        shelf = release_shelf(path)
-        path = shelf.path(shelf.choose(release))
+        path = release_shelf(path).path(chosen_release(path, release))
     elif release is not None:
         raise InputError(f"{path} is not a bank's folder. Give the folder, or a release's file and no `release`.")
     shelf, name = ReleaseShelf(path.parent, JointTable), path.stem
@@ -54,7 +59,11 @@ def withdrawal(shelf: ReleaseShelf[JointTable], name: str) -> str | None:
 
 
 def load_history(
-    folder: str | os.PathLike[str], release: str | None = None, date_format: str | None = None
+    folder: str | os.PathLike[str],
+    release: str | None = None,
+    date_format: str | None = None,
+    *,
+    output: Scale = "rate",
 ) -> TargetEncoder:
     """A dated encoder, which gives each row the values of the latest release that precedes it.
 
@@ -74,6 +83,7 @@ def load_history(
     encoder = TargetEncoder(
         evidence=evidence,
         columns=evidence.latest.only_encoded,
+        output=output,
         time_column=last.book.date_column,
         window_days=last.plan.window_days,
         refresh=last.plan.calendar,

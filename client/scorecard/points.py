@@ -72,6 +72,7 @@ class Scorecard(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.coefficients_, self.intercept_ = _regress(
             pd.DataFrame(dict(zip(self.bins_, woe, strict=True)))[self.iv_.index[self.iv_ >= self.min_iv]], label.values
         )
+        self.n_features_in_ = len(frame.names)
         self.classes_ = np.array([0, 1])
         return self
 
@@ -100,9 +101,13 @@ class Scorecard(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Any:
         return (self.decision_function(X) > 0).astype(np.int64)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, as for any scikit-learn classifier. The credit score is `total_points`."""
+        return float(super().score(X, target_for(Frame.of(X), y, "binary").values, sample_weight))
+
     @property
     def _numeric(self) -> list[str]:
-        return [self.numeric] if isinstance(self.numeric, str) else list(self.numeric or ())
+        return [self.numeric] if isinstance(self.numeric, str) else [] if self.numeric is None else list(self.numeric)
 
     def _categories(self, frame: Frame) -> Frame:
         if not self._categorical:

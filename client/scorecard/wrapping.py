@@ -56,4 +56,5 @@ class OnEncodings(Transformer):
         return values
 
     def _rules(self) -> Rules:
-        return {"encoder": (isinstance(self.encoder, TargetEncoder | None), "None, or a fedenc TargetEncoder")}
+        binary = isinstance(self.encoder, TargetEncoder) and self.encoder.target_type in ("auto", "binary")
+        return {"encoder": (self.encoder is None or binary, "None, or a TargetEncoder of a binary label, dated or not")}

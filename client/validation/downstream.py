@@ -34,6 +34,10 @@ class Sample:
     labels: Floats
     """NaN where the outcome is open."""
 
+    @classmethod
+    def of(cls, table: Frame, amounts: list[Floats], labels: Floats) -> "Sample":
+        return cls(table, np.array(amounts).reshape(len(amounts), table.rows), labels)
+
     def take(self, rows: Ints) -> "Sample":
         return Sample(self.table.take(rows), self.amounts[:, rows], self.labels[rows])
 

@@ -160,7 +160,7 @@ class IntervalsRequest(SessionRequest):
 class IntervalsReply(Record):
     votes: bytes
     remainders: bytes
-    """For each token of each level, a census of its rows that are in no released child."""
+    """For each token of each level, a census of its rows that are in no released child; then, of their banks."""
 
 
 class WeightsRequest(SessionRequest):

@@ -1,5 +1,7 @@
 """Tokens: keyed hashes of category names, which banks can match and the server cannot read."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 from cryptography.hazmat.primitives.ciphers import algorithms
@@ -18,13 +20,19 @@ def column_key(blinding_key: bytes, column: str) -> bytes:
 
 def tokens_of(names: pa.Array, key: bytes) -> Tokens:
     """The first 64 bits of each name's AES-CMAC. Two of a million names collide once in 37 million runs."""
+    tags = map(tagger(key), names.cast(pa.large_binary()).to_numpy(zero_copy_only=False))
+    return np.frombuffer(b"".join(tags), "<u8")[::2].astype(np.uint64)
+
+
+def tagger(key: bytes) -> Callable[[bytes], bytes]:
     keyed = CMAC(algorithms.AES(key))
-    tags = []
-    for name in names.cast(pa.large_binary()).to_numpy(zero_copy_only=False):
+
+    def tag(name: bytes) -> bytes:
         mac = keyed.copy()
         mac.update(name)
-        tags.append(mac.finalize())
-    return np.frombuffer(b"".join(tags), "<u8")[::2].astype(np.uint64)
+        return mac.finalize()
+
+    return tag
 
 
 def padded(tokens: Tokens) -> Tokens:

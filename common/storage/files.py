@@ -57,12 +57,11 @@ def require_vacant(folder: Path) -> None:
 
 
 @contextmanager
-def locked(path: Path, otherwise: str) -> Iterator[None]:
-    """Hold a lock that ends with the process, however it ends."""
+def locked(path: Path, otherwise: str, wait: float = 1) -> Iterator[None]:
+    """Hold a lock that ends with the process, however it ends. A second outlasts another process's `is_locked`."""
     lock = FileLock(path, mode=0o600)
     try:
-        # Long enough to outlast another process's `is_locked`.
-        lock.acquire(timeout=1)
+        lock.acquire(timeout=wait)
     except Timeout:
         raise InputError(otherwise) from None
     except OSError as error:

@@ -87,11 +87,16 @@ def factorise_spellings(column: Column, width: int = 0) -> Factorised:
 
 def find(names: pa.Array, among: pa.Array) -> Ints:
     """Where each name stands in `among`, or -1."""
+    if len(names) == 1 and names.type == among.type:
+        # Hashing all of `among` would take far longer.
+        return np.array([pc.index(among, names[0]).as_py()])
     found: Ints = pc.index_in(names, value_set=among).fill_null(-1).to_numpy()
     return found
 
 
 def _as_text(value: object) -> str:
+    if isinstance(value, list | set | np.ndarray):
+        raise InputError(f"a cell holds the list {value!r:.40}. Give one text or number per row, such as 'car, home'.")
     if value is None or value is pd.NA or value != value:
         return MISSING
     if isinstance(value, float | np.floating):

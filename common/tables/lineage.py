@@ -49,10 +49,12 @@ class Step:
             return pc.coalesce(parents.take(pa.array(at, mask=at < 0)), names)
         # Arrow's RE2 takes linear time, whatever pattern a plan holds.
         whole = f"(?is)^.*?({self.pattern}).*$"
+        match = pc.replace_substring_regex(names, whole, r"\1")
         try:
-            return pc.replace_substring_regex(names, whole, r"\2")
+            group = pc.replace_substring_regex(names, whole, r"\2")
         except pa.ArrowInvalid:
-            return pc.replace_substring_regex(names, whole, r"\1")
+            return match
+        return pc.if_else(pc.equal(group, ""), match, group)
 
     @cached_property
     def _columns(self) -> list[pa.Array]:
@@ -131,8 +133,10 @@ def _join(parts: Sequence[pa.Array]) -> pa.Array:
 
 
 def _lineage(column: str, widths: Mapping[str, int], parents: Any, cross: Any) -> Lineage:
-    if cross is not None and not (isinstance(cross, list | tuple) and len(cross) > 1):
-        raise InputError(f"its cross is {cross!r}. List two or more columns")
+    if cross is not None and not (
+        isinstance(cross, list | tuple) and len(cross) > 1 and all(isinstance(c, str) for c in cross)
+    ):
+        raise InputError(f"its cross is {cross!r}. List two or more columns by name, as x0, x1 for an array")
     *broader, own = cross or [column]
     rules = [*reversed(broader), *(parents if isinstance(parents, list | tuple) else [parents])]
     inputs = (*(rule for rule in reversed(rules) if isinstance(rule, str)), own)

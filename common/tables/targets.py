@@ -22,7 +22,7 @@ _RECODE = "Recode it as 1 for a default and 0 otherwise (true/false and yes/no a
 
 def require_apart(target: str, columns: Sequence[str]) -> None:
     if target in columns:
-        raise InputError(f"column {target!r} is the target, so it cannot be encoded too. Take it out of the columns.")
+        raise InputError(f"column {target!r} is the target, so it cannot be a feature too. Take it out of the columns.")
 
 
 def read_target(values: Any, kind: TargetType = "auto", weights: Any = None) -> Target:

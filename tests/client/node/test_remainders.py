@@ -1,7 +1,10 @@
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
 from dated import assert_recomputes
+from folders import Folders
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
@@ -111,3 +114,24 @@ def test_a_plan_cannot_split_one_column_in_two_ways():
 def test_a_new_parent_draws_only_its_own_levels_anew():
     old, new = (Settings.of({"columns": ["code"], "parents": {"code": lengths}}) for lengths in ([4, 3], [4, 2, 1]))
     assert redefined(old, new) == ["code^2", "code^3"]
+
+
+def test_a_remainder_that_has_shrunk_is_not_sent_though_its_childrens_cells_are_stale(tmp_path):
+    def book(bank, small):
+        codes = ["a0"] * 60 + [f"a{bank}{i}" for i in range(3) for _ in range(5)][:small]
+        return pd.DataFrame({"code": codes, "default": np.arange(len(codes)) % 4 == 0})
+
+    folders, remainders = Folders(tmp_path, "xyz", {}, columns=["code"], parents={"code": [1]}), []
+    for month, small in enumerate([(15, 15, 15), (1, 0, 0)], 1):
+        folders.write(dict(zip("xyz", map(book, "xyz", small), strict=True)))
+        child, parent = (
+            folders.banks["x"].releases[folders.release(date(2024, month, 1))].received.release.columns.values()
+        )
+        remainders.append((parent.weight - child.weight).item())
+    assert remainders[0] > 0 == remainders[1]
+
+
+def test_a_remainder_passes_as_soon_as_min_banks_hold_it():
+    banks = {f"b{i}": pd.DataFrame({"code": [f"a{i}"] * 20, "default": [0, 1] * 10}) for i in range(6)}
+    run = federate(banks, target="default", columns=["code"], parents={"code": [1]}, min_banks=6, seed=0)
+    assert run.release.columns["code^1"].weight.item() > 0

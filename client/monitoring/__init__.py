@@ -1,0 +1,1 @@
+"""Watching a release, and replacing it safely."""

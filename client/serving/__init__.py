@@ -1,0 +1,1 @@
+"""Scoring applicants from the release in service: over gRPC, and from Redis."""

@@ -18,7 +18,7 @@ FILES = {
 
 def by_bank(folder, name, seeds, **plan):
     bank_column, columns = FILES[name]
-    source = file_source([folder / f"{name}.parquet"], "default", columns, bank_column, 8, 0, "utf-8")
+    source = file_source([folder / f"{name}.parquet"], "default", columns, bank_column, 8, 0)
     settings = settings_for(source.banks, {"columns": columns, **plan})
     banks = check_banks(source.banks, "default", settings)
     return [evaluate(banks, settings, seed) for seed in range(seeds)]

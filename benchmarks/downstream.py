@@ -32,7 +32,7 @@ TRIALS = {
 
 
 def uplift(seed, path, bank_column, numeric, columns, parents, count=8):
-    source = file_source([path], "default", columns, bank_column, count, 0, "utf-8", ["date", *numeric])
+    source = file_source([path], "default", columns, bank_column, count, 0, ["date", *numeric])
     calendar = "yearly" if bank_column == "lender" else "quarterly"
     plan, clock = Settings(columns=columns, parents=parents, label_delay_days=0, calendar=calendar), Clock("date")
     banks = check_dated(source.banks, "default", plan, clock)

@@ -25,7 +25,7 @@ DATES = {"time_column": "date", "label_delay_days": 0, "refresh": "yearly"}
 
 def out_of_time(folder, name, delay, settings):
     bank_column, columns = FILES[name]
-    source = file_source([folder / f"{name}.parquet"], "default", columns, bank_column, 8, 0, "utf-8", ["date"])
+    source = file_source([folder / f"{name}.parquet"], "default", columns, bank_column, 8, 0, ["date"])
     runs = [simulate_in_time(source, settings, Clock("date", delay=delay), seed) for seed in range(SEEDS)]
     scores = pd.concat(summarise(run.scores, []) for run in runs).groupby("method", sort=False)
     wanted = {"gain": ["mean", "min", "max"], "auc": "mean", "vintage_auc": "mean", "calibration": "mean"}

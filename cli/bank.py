@@ -15,7 +15,7 @@ _SHOWN = 5
 
 def init(
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="The bank's name on the roster.")],
-    file: Annotated[Path, typer.Option("--file", metavar="FILE", help="Its loans, as CSV or Parquet.")],
+    file: Annotated[Path, typer.Option("--file", metavar="FILE", help="Its loans: CSV, Parquet, Excel or .sql.")],
     label: c.Label = "default",
     loan_id: c.LoanId = None,
     columns: Annotated[str | None, option("PLAN=OWN,...", "Columns that the file calls something else.")] = None,
@@ -30,6 +30,7 @@ def init(
 ) -> None:
     """Make the bank's folder: its keys, its config, and the card to send to the operator."""
     from fedenc.client.deploy.folder import BankFolder
+    from fedenc.common.tables.reading import file_of
 
     with plain_errors():
         settings = c.given(
@@ -46,7 +47,7 @@ def init(
         bank = BankFolder.create(folder, name, settings)
         say(f"Made {folder}. Its config is {bank.config_path}.")
         say(f"Send {bank.card_path} to the operator. Its fingerprint is {bank.keyring()[0].card.fingerprint}.")
-    if not file.exists():
+    if not file_of(file).exists():
         tell(f"Notice: there is no {file} yet. The node will need it for its first run.")
 
 

@@ -4,13 +4,14 @@ import json
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import IO, TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from fedenc.cli.progress import reading_bar
 from fedenc.common.errors import FedencError, InputError
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ GoodValues = Annotated[str | None, option("A,B", "Labels that mean no default (0
 OpenValues = Annotated[str | None, option("A,B", "Labels of loans with no outcome yet, to leave out.")]
 DateFormat = Annotated[str | None, option("FORMAT", "Such as %d/%m/%Y, if day and month could be confused.")]
 FileEncoding = Annotated[str | None, option("NAME", "Of a CSV file, such as gbk, cp1252 or utf-16.")]
+Decimal = Annotated[str | None, option("MARK", "The decimal mark in a CSV file, if it could be either.")]
 Numeric = Annotated[str | None, option("A,B", "Columns of amounts, which the models use too.")]
 PageFile = Annotated[Path | None, option("FILE", "Write a self-contained .html page.")]
 Parents = Annotated[
@@ -102,9 +104,10 @@ def interruptible() -> Iterator[None]:
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """Turn a known failure into one message and exit status 1."""
+    """Turn a known failure into one message and exit status 1. A long read shows a bar meanwhile."""
     try:
-        yield
+        with reading_bar():
+            yield
     except FedencError as error:
         tell(f"Error: {error}")
         raise typer.Exit(1) from None
@@ -158,17 +161,24 @@ def pairs(option: str, text: str, parse: Callable[[str], T], example: str) -> di
     return dict(split(option, text, pair, example))
 
 
-def save_table(
-    table: "pa.Table", out: Path, inputs: Sequence[Path], folder: Path, beside: Mapping[Path, str] | None = None
-) -> None:
+@contextmanager
+def outputs(paths: Sequence[Path], inputs: Sequence[Path | None], folder: Path) -> Iterator[dict[Path, IO[bytes]]]:
     """`folder` is a bank's or a consortium's, whose own files no output may replace."""
-    from fedenc.common.storage.files import write_files
-    from fedenc.common.tables.writing import table_file
+    from fedenc.common.storage.files import staged_files
+    from fedenc.common.tables.reading import file_of
 
     own = [path for path in folder.rglob("*") if path.suffix in (".toml", ".fedenc", ".sqlite", ".pem")]
-    if any(path.resolve() == out.resolve() for path in beside or ()):
-        raise InputError(f"{out} is named for two outputs. Give each its own file.")
-    write_files({out: table_file(table, out), **(beside or {})}, [*inputs, *own])
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError(f"{paths[0]} is named for two outputs. Give each its own file.")
+    with staged_files(paths, [*map(file_of, filter(None, inputs)), *own, folder / "service.json"]) as opened:
+        yield opened
+
+
+def save_table(table: "pa.Table", out: Path, inputs: Sequence[Path | None], folder: Path) -> None:
+    from fedenc.common.tables.writing import write_tables
+
+    with outputs([out], inputs, folder) as opened:
+        write_tables([table], out, opened[out])
 
 
 def save_page(page: str, out: Path) -> None:

@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
+from fedenc.cli import conventions as c
 from fedenc.cli.conventions import Encoding, OutFile, column_names, column_numbers, emit_table, plain_errors, tell
 
 
 def intervals(
-    file: Annotated[Path, typer.Argument(help="Loans, as CSV, TSV or Parquet.")],
+    file: Annotated[Path, typer.Argument(help="Loans: CSV, Parquet, Excel or .sql.")],
     target: Annotated[str, typer.Option(metavar="NAME", help="The label: 1 for a default, else 0.")],
     columns: Annotated[str, typer.Option(metavar="A,B", help="The columns to encode.")],
     continuous: Annotated[bool, typer.Option("--continuous", help="The target is any number, such as a loss.")] = False,
@@ -18,20 +19,24 @@ def intervals(
     widths: Annotated[str | None, typer.Option(metavar="A=N", help="Restore lost leading zeros, as in zip=5.")] = None,
     out: OutFile = None,
     encoding: Encoding = "utf-8",
+    decimal: c.Decimal = None,
+    default_values: c.DefaultValues = None,
+    good_values: c.GoodValues = None,
+    open_values: c.OpenValues = None,
 ) -> None:
     """Write each category's local encoding and bootstrap interval, and say what publishing them would reveal."""
+    from fedenc.client.deploy.config import BankConfig
     from fedenc.client.intervals import local_intervals
 
     with plain_errors():
+        reading = c.given(encoding=encoding, decimal=decimal) | c.label_values(default_values, good_values, open_values)
         result = local_intervals(
-            file,
-            target,
+            BankConfig.of({"file": str(file), "label": target, **reading}),
             column_names(columns),
             kind="continuous" if continuous else "binary",
             smooth=smooth,
             min_rows=min_rows,
             widths=column_numbers("--widths", widths, "zip=5") if widths else None,
-            encoding=encoding,
         )
         emit_table(result.table, out, [file])
     tell(result.disclosure)

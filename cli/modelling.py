@@ -25,6 +25,7 @@ def advise(
     open_values: c.OpenValues = None,
     date_format: c.DateFormat = None,
     encoding: c.FileEncoding = None,
+    decimal: c.Decimal = None,
     out: Annotated[Path | None, option("DIR", "Write bank.toml and plan.toml here, to start from.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -36,7 +37,9 @@ def advise(
     with plain_errors():
         if taken := [path for name in ("bank.toml", "plan.toml") if out and (path := out / name).exists()]:
             raise InputError(f"{taken[0]} exists, and may have been edited. Remove it, or choose another --out.")
-        settings = c.given(loan_date=loan_date, loan_id=loan_id, date_format=date_format, encoding=encoding)
+        settings = c.given(
+            loan_date=loan_date, loan_id=loan_id, date_format=date_format, encoding=encoding, decimal=decimal
+        )
         settings |= c.label_values(default_values, good_values, open_values)
         config = BankConfig.of({"file": file.absolute().as_posix(), "label": label, **settings})
         advice = advise(config, columns and c.column_names(columns))

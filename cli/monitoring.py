@@ -22,6 +22,7 @@ def monitor(
     release: Annotated[str | None, option("NAME", "[default: the latest; with a file, the one in service]")] = None,
     against: Against = None,
     hours: Annotated[float, option("N", "The time that the rows cover, for the limit on new categories.", min=0)] = 1,
+    sampled: Annotated[bool, typer.Option("--sampled", help="The file has only goods_kept of its good loans.")] = False,
     out: Annotated[Path | None, option("FILE", "An .html dashboard, or the alerts as a table such as .csv.")] = None,
     webhook: Annotated[
         str | None, option("URL", "For any alerts.  [default: the config's]", envvar="FEDENC_WEBHOOK")
@@ -40,7 +41,7 @@ def monitor(
         bank = BankFolder(folder)
         if webhook := webhook or bank.config().webhook:
             check_webhook(webhook)
-        found = watching.monitor(bank, file, release, against, hours)
+        found = watching.monitor(bank, file, release, against, hours, sampled)
         alerts = found["alerts"]
         if out and out.suffix.lower() in (".html", ".htm"):
             c.save_page(watching.dashboard(found), out)

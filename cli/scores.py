@@ -1,12 +1,9 @@
 """A simulation's progress and scores, for the terminal."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from rich import box
 from rich.console import Console
-from rich.progress import Progress
 from rich.table import Table
 
 from fedenc.cli.conventions import printable
@@ -24,15 +21,6 @@ _SCORES = {
     "calibration": ("calib.", ".2f"),
     "error": ("error", ".4f"),
 }
-
-
-@contextmanager
-def progress(doing: str) -> Iterator[Callable[[int], None]]:
-    """A bar that shows on a terminal only, and the call that advances it by one of so many steps."""
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(doing, total=None)
-        yield lambda steps: bar.update(task, total=steps, advance=1)
 
 
 def print_scores(summary: dict[str, Any]) -> None:

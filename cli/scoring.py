@@ -47,16 +47,18 @@ def transform(
 ) -> None:
     """Write a file's rows with their joint encodings."""
     from fedenc.client.deploy.folder import BankFolder
-    from fedenc.client.deploy.scoring import transform_file
+    from fedenc.client.deploy.scoring import Purpose, transform_file
+    from fedenc.common.tables.writing import write_tables
 
     with plain_errors():
         if training and scoring:
             raise InputError("--training and --scoring are opposites. Give one.")
         bank = BankFolder(folder)
-        output = transform_file(
-            bank, file, release, "training" if training else "scoring" if scoring else None, encoding, bool(audit)
-        )
-        _save(bank, output, out, file, audit)
+        with c.outputs([out, *filter(None, [audit])], [bank.loans_path, file], bank.path) as opened:
+            purpose: Purpose | None = "training" if training else "scoring" if scoring else None
+            output = transform_file(bank, file, release, purpose, encoding, opened[audit].write if audit else None)
+            rows = write_tables(output.tables, out, opened[out])
+        _report(bank, output, rows, out)
 
 
 def explain(
@@ -100,18 +102,13 @@ def export(
 
     with plain_errors():
         bank = BankFolder(folder)
-        _save(bank, export_release(bank, release, categories, encoding), out, categories)
+        output = export_release(bank, release, categories, encoding)
+        c.save_table(table := next(output.tables), out, [bank.loans_path, categories], bank.path)
+        _report(bank, output, len(table), out)
 
 
-def _save(bank: "BankFolder", output: "Output", out: Path, read: Path | None, audit: Path | None = None) -> None:
-    c.save_table(
-        output.table,
-        out,
-        [bank.loans_path, *([read] if read else [])],
-        bank.path,
-        {audit: output.audit or ""} if audit else {},
-    )
+def _report(bank: "BankFolder", output: "Output", rows: int, out: Path) -> None:
     scale = "as log odds, " if bank.config().scale == "log_odds" else ""
-    tell(f"Wrote {counted(output.table.num_rows, 'row')} to {out}, {scale}from release {output.release}.")
+    tell(f"Wrote {counted(rows, 'row')} to {out}, {scale}from release {output.release}.")
     for notice in output.notices:
         tell(f"Notice: {notice}")

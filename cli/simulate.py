@@ -58,6 +58,10 @@ def simulate(
     as_json: AsJson = False,
     out: Annotated[Path | None, option("DIR", "Write each bank's table and report.html here.")] = None,
     encoding: Encoding = "utf-8",
+    decimal: c.Decimal = None,
+    default_values: c.DefaultValues = None,
+    good_values: c.GoodValues = None,
+    open_values: c.OpenValues = None,
     rows: Annotated[
         str | None, option("N,N", "Generated: first and last bank's rows, or each one's (20000,2000).")
     ] = None,
@@ -74,7 +78,8 @@ def simulate(
     ] = None,
 ) -> None:
     """Run several banks on this machine, and show what each gains by joining."""
-    from fedenc.cli.scores import print_models, print_scores, print_time_scores, progress
+    from fedenc.cli.progress import progress
+    from fedenc.cli.scores import print_models, print_scores, print_time_scores
     from fedenc.common.protocol.plan import Settings, read_settings
     from fedenc.common.storage.files import write_files
     from fedenc.common.tables.targets import require_apart
@@ -115,9 +120,12 @@ def simulate(
         elif not target or "columns" not in settings:
             raise InputError("A file needs --target and --columns, such as --target default --columns naics,city.")
         else:
+            reading = given(encoding=encoding, decimal=decimal) | c.label_values(
+                default_values, good_values, open_values
+            )
             more = [column for column in (time_column, outcome_column, *amounts) if column]
             source = sources.file_source(
-                files, target, Settings.of(settings).inputs, bank_column, banks, seed, encoding, more
+                files, target, Settings.of(settings).inputs, bank_column, banks, seed, more, **reading
             )
         require_apart(source.target, amounts)
         source = replace(source, columns=settings.get("columns", source.columns), numeric=amounts)

@@ -19,5 +19,6 @@ from .scorecard.woe import information_value as information_value
 from .scorecard.woe import woe_table as woe_table
 from .serving.messages import ScoringClient as ScoringClient
 from .serving.redis_reader import RedisReader as RedisReader
+from .spark import transform_spark as transform_spark
 from .validation.over_time import validate_over_time as validate_over_time
 from .validation.tuning import tune_over_time as tune_over_time

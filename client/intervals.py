@@ -1,15 +1,23 @@
 """A bank's local table of values and intervals, and what publishing it would reveal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from fedenc.client.deploy.config import BankConfig
+from fedenc.client.deploy.outcomes import labelled
+from fedenc.client.encoders.column import FittedColumn
+from fedenc.client.encoders.fitting import Recipe
 from fedenc.client.encoders.target_encoder import TargetEncoder
+from fedenc.client.node.tallies import Tallies, added_up
 from fedenc.common.errors import InputError, about
+from fedenc.common.statistics.tally import base_rate
+from fedenc.common.tables.frames import Frame
+from fedenc.common.tables.lineage import lineages_of
 from fedenc.common.tables.published import COLUMNS
-from fedenc.common.tables.reading import read_table
+from fedenc.common.tables.reading import read_chunks
 from fedenc.common.tables.targets import TargetType, read_target, refuse_total_row, require_apart
 
 
@@ -20,32 +28,58 @@ class LocalIntervals:
 
 
 def local_intervals(
-    path: Path,
-    target: str,
+    config: BankConfig,
     columns: Sequence[str],
     *,
     kind: TargetType = "binary",
     smooth: float | None = None,
     min_rows: int = 1,
     widths: Mapping[str, int] | None = None,
-    encoding: str = "utf-8",
 ) -> LocalIntervals:
     """Encode a file's columns from its own rows, leaving out categories with under `min_rows`."""
-    require_apart(target, columns)
-    loans = read_table(path, [*columns, target], encoding)
-    with about(f"{path}: column {target!r}"):
-        label = read_target(loans[target], kind)
-        refuse_total_row(label.values, loans.index)
-    X = loans[list(columns)]
+    path, notices = Path(config.file), list[str]()
+    require_apart(config.label, columns)
+    encoder = TargetEncoder(smooth="auto" if smooth is None else smooth, target_type=kind, widths=widths)
     with about(str(path)):
-        encoder = TargetEncoder(smooth="auto" if smooth is None else smooth, target_type=kind, widths=widths).fit(
-            X, label.values
-        )
-    table = encoder.table(X, label.values)
+        if len(set(columns)) < len(columns) or not set(widths or ()) <= set(columns):
+            raise InputError("Name each column once in --columns, and only those in --widths.")
+        chunks = read_chunks(path, [*columns, config.label], config.dialect)
+        loans = (labelled(chunk.frame([*columns, config.label]), config, notices) for chunk in chunks)
+        table = (_of_labels if kind == "binary" else _of_amounts)(encoder, loans, list(columns), config.label)
     kept = table[table["rows"] >= min_rows]
     if kept.empty:
         raise InputError(f"{path}: no category has {min_rows:,} rows. Lower --min-rows.")
-    return LocalIntervals(kept[COLUMNS], _disclosure(kept, len(table) - len(kept), label.binary))
+    return LocalIntervals(
+        kept[COLUMNS], " ".join([*notices, _disclosure(kept, len(table) - len(kept), kind == "binary")])
+    )
+
+
+def _of_labels(encoder: TargetEncoder, loans: Iterator[pd.DataFrame], columns: list[str], target: str) -> pd.DataFrame:
+    """From tallies, so the file can be of any size."""
+    lineages = lineages_of(columns, encoder.widths)
+
+    def tallied(rows: pd.DataFrame) -> Tallies:
+        with about(f"column {target!r}"):
+            label = read_target(rows[target], "binary")
+        return Tallies.of(Frame(rows), lineages, slice(None), label)
+
+    if (tallies := added_up(tallied(rows) for rows in loans if len(rows))) is None:
+        raise InputError("there are no rows. Give at least one loan.")
+    whole = tallies.whole.by_name
+    base, fitted = base_rate(whole.count[0], whole.total[0]), {}
+    for name, found in tallies.columns.items():
+        recipe = Recipe(None if encoder.smooth == "auto" else encoder.smooth, lineage=lineages[name])
+        fitted[name] = FittedColumn.fit(found.names, found.by_name, base, recipe)
+    return encoder.with_columns(fitted).table()
+
+
+def _of_amounts(encoder: TargetEncoder, loans: Iterator[pd.DataFrame], columns: list[str], target: str) -> pd.DataFrame:
+    """Their intervals come from resampling the rows, which must all be in memory."""
+    rows = pd.concat(loans)
+    with about(f"column {target!r}"):
+        amounts = read_target(rows[target], "continuous").values
+        refuse_total_row(amounts, rows.index)
+    return encoder.fit(rows[columns], amounts).table(rows[columns], amounts)
 
 
 def _disclosure(table: pd.DataFrame, left_out: int, binary: bool) -> str:

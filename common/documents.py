@@ -3,13 +3,20 @@
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from fedenc.common.errors import InputError, about, listed
-from fedenc.common.tables.reading import read_toml
+from fedenc.common.tables.opening import read_toml
+
+
+def _texts(values: Any) -> Any:
+    return [str(value) for value in (values if isinstance(values, list | tuple) else [values])]
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
 
 
 class Document(BaseModel):

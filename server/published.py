@@ -12,8 +12,8 @@ from fedenc.common.arrays import Floats
 from fedenc.common.errors import InputError, about
 from fedenc.common.statistics.agreement import Status
 from fedenc.common.statistics.effects import Z95
+from fedenc.common.tables.opening import name_files
 from fedenc.common.tables.published import COLUMNS, KEY, NUMBERS, read_published
-from fedenc.common.tables.reading import name_files
 from fedenc.server.intersection import intersect, sweep
 from fedenc.server.weighting import fixed_effect, heterogeneity, random_effects
 

@@ -16,8 +16,8 @@ from fedenc.client.deploy.folder import BankFolder
 from fedenc.client.node.book import Loans
 from fedenc.common.errors import FederationError, InputError
 from fedenc.common.protocol.plan import Settings
-from fedenc.common.storage.files import write_files
-from fedenc.common.tables.writing import table_file
+from fedenc.common.storage.files import staged_files
+from fedenc.common.tables.writing import write_tables
 from fedenc.server.deploy.folder import Consortium
 from fedenc.server.deploy.planning import issue
 from fedenc.server.deploy.runs import run_period
@@ -71,7 +71,8 @@ def _bank(path: Path, name: str, loans: Loans, settings: Settings) -> BankFolder
     folder = BankFolder.create(path, name, {"file": "loans.parquet", "label": label, "mostly_defaults": True})
     rows = (loans.columns.factorise(i, settings.widths.get(column, 0)) for i, column in enumerate(settings.inputs))
     table = pa.table([*(row.names.take(row.codes) for row in rows), loans.label.values], [*settings.inputs, label])
-    write_files({path / "loans.parquet": table_file(table, path / "loans.parquet")})
+    with staged_files([file := path / "loans.parquet"]) as opened:
+        write_tables([table], file, opened[file])
     return folder
 
 

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fedenc.client.deploy.config import BankConfig
+from fedenc.client.deploy.outcomes import labelled
 from fedenc.common.arrays import Floats
-from fedenc.common.errors import InputError, counted, listed
+from fedenc.common.errors import InputError, about, counted, listed
 from fedenc.common.tables.categories import MISSING, factorise
-from fedenc.common.tables.reading import name_files, read_table
+from fedenc.common.tables.opening import name_files
+from fedenc.common.tables.reading import read_table
 from fedenc.simulations.generated import TARGET, TRUE_RATE, Scenario, generate_banks
 
 _RANDOM_BANKS = 5
@@ -46,25 +49,36 @@ def file_source(
     bank_column: str | None,
     count: int | None,
     seed: int,
-    encoding: str,
     more: Sequence[str] = (),
+    **reading: Any,
 ) -> Source:
-    """Banks from files. `count` keeps the largest, or says into how many a file without banks is split."""
+    """Banks from files. `count` keeps the largest, or says into how many a file without banks is split.
+
+    `reading` has keys of a bank's config, such as `encoding` and `default_values`.
+    """
+
+    def read(path: Path, wanted: list[str]) -> pd.DataFrame:
+        config = BankConfig.of({"file": str(path), "label": target, **reading})
+        table = read_table(path, wanted, config.dialect)
+        with about(str(path)):
+            return labelled(table, config, left_out)
+
+    left_out: list[str] = []
     wanted = [*columns, target, *more]
     notices: list[str] = []
     if len(files) > 1 and bank_column:
         raise InputError("--bank-column cuts up a single file. With one file per bank, leave it out.")
     if len(files) > 1:
-        banks = {bank: read_table(path, wanted, encoding) for bank, path in name_files(files).items()}
+        banks = {bank: read(path, wanted) for bank, path in name_files(files).items()}
     elif bank_column:
-        banks, notices = _by_bank(read_table(files[0], [*wanted, bank_column], encoding), bank_column)
+        banks, notices = _by_bank(read(files[0], [*wanted, bank_column]), bank_column)
     else:
-        banks, notices = _at_random(read_table(files[0], wanted, encoding), count or _RANDOM_BANKS, seed)
+        banks, notices = _at_random(read(files[0], wanted), count or _RANDOM_BANKS, seed)
     if count and count > len(banks):
         notices.append(f"There are only {len(banks)} banks; all take part.")
     if count or bank_column:
         banks = dict(sorted(banks.items(), key=lambda bank: -len(bank[1]))[:count])
-    return Source(banks, target, columns, notices)
+    return Source(banks, target, columns, [*left_out, *notices])
 
 
 def _at_random(loans: pd.DataFrame, count: int, seed: int) -> tuple[Banks, list[str]]:

@@ -20,9 +20,7 @@ from fedenc.common.protocol.plan import Settings
 from fedenc.common.statistics.drift import cramers_v
 from fedenc.common.tables.categories import Factorised, factorise
 from fedenc.common.tables.dates import read_days
-from fedenc.common.tables.frames import Frame
-from fedenc.common.tables.headers import match_columns
-from fedenc.common.tables.reading import as_frame, read_whole
+from fedenc.common.tables.reading import read_all
 from fedenc.common.tables.targets import require_apart
 
 _REDUNDANT, _ROWS_FOR_PAIRS = 0.7, 50_000
@@ -59,13 +57,14 @@ def advise(config: BankConfig, columns: Sequence[str] | None) -> Advice:
     path, roles = Path(config.file), [*outcome_columns(config, _UNDATED), *filter(None, [config.loan_id])]
     require_apart(config.label, columns or ())
     wanted = list(dict.fromkeys([*roles, *(columns or ())]))
-    table, numbers = read_whole(path, wanted, config.encoding)
-    spelled = dict(zip(match_columns(wanted, table.column_names), wanted, strict=True))
-    loans = as_frame(table.rename_columns([spelled.get(i, name) for i, name in enumerate(table.column_names)]), numbers)
-    names = list(columns or (name for name in loans if name not in roles and str(name).strip()))
+    notices = list[str]()
+    chunk = read_all(path, wanted, config.dialect, whole=not columns, on_sample=notices.append)
     with about(str(path)):
-        Frame(loans).locate(list(map(str, names)))
+        taken = set(map(chunk.header, roles))
+        names = list(columns or (name for name in chunk.table.column_names if name not in taken and name.strip()))
+        loans = chunk.frame([*roles, *names])
         outcomes = read_outcomes(loans, config, _UNDATED)
+        outcomes.findings.require_order()
         labels, loans = outcomes.labels[known := ~np.isnan(outcomes.labels)], loans[known]
         if not 0 < labels.sum() < len(labels):
             raise InputError(f"it needs both good and bad loans in {config.label!r}. Check the label and its values.")
@@ -84,7 +83,7 @@ def advise(config: BankConfig, columns: Sequence[str] | None) -> Advice:
     guessed = {"loan_date": next(iter(usable), None), "loan_id": loan_id}
     guessed = {key: value for key, value in guessed.items() if value and not getattr(config, key)}
     config = BankConfig.of({**config.model_dump(exclude_unset=True), **guessed})
-    notices = [*outcomes.findings, *(f"{key} is taken to be {value!r}." for key, value in guessed.items())]
+    notices += [*outcomes.findings.lines(), *(f"{key} is taken to be {value!r}." for key, value in guessed.items())]
     if "loan_date" in guessed and len(dates) > 1:
         notices.append(f"The dates are in {listed(dates)}. If another is the loan's own, name it with --loan-date.")
     notices += [f"Column {name!r} is not used as a date: {problem}" for name, problem in dates.items() if problem]

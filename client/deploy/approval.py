@@ -10,7 +10,7 @@ from fedenc.common.errors import InputError, about, listed
 from fedenc.common.protocol.plan import TWO_BANKS, Plan, read_period
 from fedenc.common.protocol.versions import changes, in_force, plan_path, redefined
 from fedenc.common.storage.files import write_files
-from fedenc.common.tables.reading import read_toml
+from fedenc.common.tables.opening import read_toml
 
 
 @dataclass(frozen=True)

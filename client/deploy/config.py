@@ -2,24 +2,18 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import Annotated, Any, Literal, Self
+from typing import Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from fedenc.client.deploy.limits import Limits
-from fedenc.common.documents import Document, toml_line
+from fedenc.common.documents import Document, Texts, toml_line
 from fedenc.common.errors import InputError, listed
 from fedenc.common.protocol.plan import Name
 from fedenc.common.tables.categories import category_name
+from fedenc.common.tables.chunks import Dialect
 from fedenc.common.tables.headers import header_key
 from fedenc.common.tables.targets import DEFAULT_WORDS, GOOD_WORDS
-
-
-def _texts(values: Any) -> Any:
-    return [str(value) for value in (values if isinstance(values, list | tuple) else [values])]
-
-
-Values = Annotated[tuple[str, ...], BeforeValidator(_texts)]
 
 
 class BankConfig(Document):
@@ -27,11 +21,12 @@ class BankConfig(Document):
 
     file: str = Field(min_length=1)
     encoding: str = "utf-8"
+    decimal: Literal[".", ","] | None = None
     loan_id: Name | None = None
     label: Name = "default"
-    default_values: Values = ()
-    good_values: Values = ()
-    open_values: Values = ()
+    default_values: Texts = ()
+    good_values: Texts = ()
+    open_values: Texts = ()
     loan_date: Name | None = None
     disbursed_date: Name | None = None
     event_date: Name | None = None
@@ -68,6 +63,10 @@ class BankConfig(Document):
         return self
 
     @property
+    def dialect(self) -> Dialect:
+        return Dialect(self.encoding, self.decimal)
+
+    @property
     def thresholds(self) -> Limits:
         return Limits.of(self.limits)
 
@@ -98,8 +97,9 @@ class BankConfig(Document):
 
 
 _EXPLAINED: dict[str, tuple[object, str]] = {
-    "file": ("loans.csv", "Your loans, as CSV or Parquet. It is read anew for each period. Write / in the path."),
+    "file": ("loans.csv", "Your loans: CSV, Parquet, Excel or a .sql query. Write / in the path."),
     "encoding": ("utf-8", "Of CSV files, such as gbk, cp1252 or utf-16."),
+    "decimal": (",", "The decimal mark in CSV files, if a number such as 1,234 could be read in two ways."),
     "loan_id": ("loan_no", "The column that identifies a loan, the same way in every extract."),
     "label": ("default", "The column with each loan's outcome."),
     "default_values": (["Charged Off"], "Labels that mean a default, if they are not 1, true or yes."),

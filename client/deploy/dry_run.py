@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedenc.client.deploy.approval import read_issued
 from fedenc.client.deploy.folder import BankFolder
-from fedenc.client.deploy.loans import LoanFile
+from fedenc.client.deploy.survey import Survey
 from fedenc.client.node import outbound
 from fedenc.client.node.book import Book
 from fedenc.client.node.disclosure import Disclosure, answered
@@ -23,8 +24,7 @@ from fedenc.common.protocol.plan import Plan, read_period
 from fedenc.common.protocol.tokens import padded_size
 from fedenc.common.protocol.versions import in_force
 from fedenc.common.statistics.effects import GRID_BOUNDS, log_odds_ratio
-from fedenc.common.statistics.metrics import auc_and_ks
-from fedenc.common.statistics.tally import Target, tally
+from fedenc.common.statistics.metrics import ranked_auc_and_ks
 from fedenc.common.tables.categories import MISSING
 from fedenc.common.tables.frames import stacked
 from fedenc.common.tables.headers import header_key
@@ -97,7 +97,11 @@ def dry_run(bank: BankFolder, period_text: str | None = None, plan_file: Path | 
         disclosure = figures_for(bank, plan, period, book)
     except Refusal as refusal:
         raise InputError(f"The bank would refuse the run: {refusal.cause or f'{refusal}.'}") from None
-    problems = [*_file_problems(bank, file, book, plan), *_column_problems(book, plan), *_stale(book, disclosure)]
+    problems = [
+        *_file_problems(bank, file, book, plan),
+        *dict.fromkeys(_column_problems(book, plan)),
+        *_stale(book, disclosure),
+    ]
     return DryRun(disclosure, False, problems)
 
 
@@ -113,11 +117,11 @@ def _plan_and_period(bank: BankFolder, period_text: str | None, plan_file: Path 
     return plan, plan.period_of(day)
 
 
-def _file_problems(bank: BankFolder, file: LoanFile, book: Book, plan: Plan) -> Iterator[str]:
+def _file_problems(bank: BankFolder, file: Survey, book: Book, plan: Plan) -> Iterator[str]:
     config = bank.config()
-    yield from file.findings
-    yield from _dated_blanks(file, plan)
-    if outside := len(file.loans.label.values) - book.rows:
+    yield from file.findings.lines()
+    yield from _dated_blanks(file, book, plan)
+    if outside := file.findings.labelled - book.rows:
         yield f"{counted(outside, 'loan is', 'loans are')} not in this period: the label was not known in its window."
     if book.rows and not book.defaults:
         yield f"No loan is a default. Check that {config.label!r} is the outcome, and default_values in the config."
@@ -128,40 +132,49 @@ def _file_problems(bank: BankFolder, file: LoanFile, book: Book, plan: Plan) -> 
         yield f"[columns] in the config maps {listed(stray)}, which no plan has. Write the plan's name on the left."
 
 
-def _dated_blanks(file: LoanFile, plan: Plan) -> Iterator[str]:
+def _dated_blanks(file: Survey, book: Book, plan: Plan) -> Iterator[str]:
     """A blank that marks old or new loans would be encoded as their vintage."""
-    if (days := file.loans.days) is None:
-        return
-    for position, column in enumerate(plan.inputs):
-        rows = file.loans.columns.factorise(position, plan.widths.get(column, 0))
-        blank = np.asarray(pc.equal(rows.names, MISSING))[rows.codes]
-        if column in plan.neutral_missing or min(blank.sum(), (~blank).sum()) < _FEW_ROWS:
+    loans, *blanks = file.by_month.astype(np.float64)
+    for column, blank in zip(plan.inputs, blanks, strict=True):
+        if column in plan.neutral_missing or min(blank.sum(), (loans - blank).sum()) < _FEW_ROWS:
             continue
-        day = days - days.min()
-        by_day = tally(day, int(day.max()) + 1, Target.of(blank.astype(np.float64), binary=True))
-        later = auc_and_ks(np.arange(len(by_day.count), dtype=np.float64), by_day)[0]
+        later = ranked_auc_and_ks(blank, loans - blank)[0]
         if abs(later - 0.5) > _TRACKS_DATE:
             yield (
-                f"Blanks in {file.headers[column]!r} track the date: such a loan is "
+                f"Blanks in {book.own_names[column]!r} track the date: such a loan is "
                 f"{'newer' if later > 0.5 else 'older'} than a coded one in {max(later, 1 - later):.0%} of pairs. Ask "
                 "for the column in the plan's neutral_missing, so that a blank does not stand for a vintage."
             )
 
 
 def _column_problems(book: Book, plan: Plan) -> Iterator[str]:
+    lineages = plan.lineages
     for column, cells in book.columns.items():
         rows, own = cells.tally.count, book.own_names.get(column, column)
         if (missing := rows[np.asarray(pc.equal(cells.names, MISSING))].sum()) > _MOSTLY_MISSING * book.rows:
             yield f"Column {own!r} is blank in {missing / book.rows:.0%} of the loans."
         if book.rows >= 100 and len(rows) > 0.9 * book.rows:
             yield f"Column {own!r} has a category for nearly every loan. If it identifies borrowers, do not encode it."
-        lineage = plan.lineages[column]
-        width, codes = lineage.width, split(cells.names, len(lineage.inputs))[-1]
-        if width and (long := np.asarray(pc.utf8_length(codes)) > width).any():
-            yield (
-                f"Column {own!r} has codes longer than the plan's width of {width} in "
-                f"{counted(int(rows[long].sum()), 'loan')}, such as {listed(codes.filter(long)[:3].to_pylist())}."
-            )
+        lineage = lineages[column]
+        for name, codes in zip(lineage.inputs, split(cells.names, len(lineage.inputs)), strict=True):
+            for wrong, fault in _violations(codes, plan.widths.get(name, 0), plan.patterns.get(name)):
+                if (wrong := np.asarray(pc.and_(wrong, pc.not_equal(codes, MISSING)))).any():
+                    yield (
+                        f"Column {book.own_names[name]!r} has codes {fault} in "
+                        f"{counted(int(rows[wrong].sum()), 'loan')}, "
+                        f"such as {listed(codes.filter(wrong).unique()[:3].to_pylist())}."
+                    )
+
+
+def _violations(codes: pa.Array, width: int, pattern: str | None) -> Iterator[tuple[pa.Array, str]]:
+    if width:
+        yield pc.greater(pc.utf8_length(codes), width), f"longer than the plan's width of {width}"
+        yield (
+            pc.less(pc.utf8_length(codes), width),
+            f"with letters, shorter than the width of {width}",
+        )
+    if pattern:
+        yield pc.invert(pc.match_substring_regex(codes, f"(?i)^(?:{pattern})$")), f"that do not match {pattern!r}"
 
 
 def _stale(book: Book, disclosure: Disclosure) -> Iterator[str]:

@@ -14,7 +14,8 @@ from fedenc.common.pages.render import render
 from fedenc.common.protocol.plan import Settings, fingerprint
 from fedenc.common.statistics.metrics import auc_and_ks, row_by_row
 from fedenc.common.statistics.resampling import RESAMPLES
-from fedenc.common.tables.reading import file_digest
+from fedenc.common.tables.opening import file_digest
+from fedenc.common.tables.reading import file_of
 
 
 def evaluate_release(bank: BankFolder, release: str, path: Path | None, numeric: Sequence[str]) -> dict[str, Any]:
@@ -53,7 +54,7 @@ def evaluate_release(bank: BankFolder, release: str, path: Path | None, numeric:
             **SETTINGS,
             "resamples": RESAMPLES,
         },
-        "digests": {str(file): file_digest(file) for file in (bank.loans_path, path) if file},
+        "digests": {str(file): file_digest(file_of(file)) for file in (bank.loans_path, path) if file},
     }
 
 

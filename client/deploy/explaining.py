@@ -17,6 +17,7 @@ from fedenc.client.releases.stored import load_history
 from fedenc.common.errors import InputError, about, listed
 from fedenc.common.statistics.periods import date_of
 from fedenc.common.tables.dates import read_days
+from fedenc.common.tables.frames import Frame
 from fedenc.common.tables.headers import match_columns
 
 
@@ -42,21 +43,39 @@ def explain_values(
     )
 
 
-def audit_records(encoder: TargetEncoder, table: pd.DataFrame, ids: pa.ChunkedArray | None) -> Iterator[str]:
-    """JSON lines: each distinct explanation once, with a number, and then each row with its explanations' numbers."""
-    rows, names = encoder.read_rows(table), list(encoder.columns_)
-    as_of = encoder.timeline_.as_of(rows.days) if encoder.timeline_ else rows.days
-    numbers, count = np.empty(rows.codes.shape, np.int64), 0
-    for i, name in enumerate(names):
-        _, first, back = np.unique(as_of * (2**31) + rows.codes[i], return_index=True, return_inverse=True)
-        for number, found in enumerate(encoder.explain_rows(rows.take(first), [name]), count):
-            yield json.dumps({"explanation": number, **replace(found[name], day=None).to_dict()}, ensure_ascii=False)
-        numbers[i], count = back + count, count + len(first)
-    loans = ids.cast(pa.string()).to_pylist() if ids is not None else [None] * len(table)
-    days = rows.days.astype("datetime64[D]").astype(str).tolist() if encoder.timeline_ else [None] * len(table)
-    for row, (loan, day, used) in enumerate(zip(loans, days, list(numbers.T), strict=True), 1):
-        record = {"row": row, "loan": loan, "day": day, "explanations": dict(zip(names, used.tolist(), strict=True))}
-        yield json.dumps(record, ensure_ascii=False)
+class AuditTrail:
+    """JSON lines: each distinct explanation once, with a number, before the first rows that refer to it by that."""
+
+    def __init__(self, encoder: TargetEncoder) -> None:
+        self._encoder, self._rows = encoder, 0
+        self._numbers: dict[tuple[str, int, str], int] = {}
+
+    def lines(self, table: Frame, ids: pa.ChunkedArray | None) -> Iterator[str]:
+        encoder, timeline = self._encoder, self._encoder.timeline_
+        rows, names = encoder.read_rows(table), list(encoder.columns_)
+        as_of, numbers = timeline.as_of(rows.days) if timeline else rows.days, np.empty(rows.codes.shape, np.int64)
+        for i, name in enumerate(names):
+            _, first, back = np.unique(as_of * (2**31) + rows.codes[i], return_index=True, return_inverse=True)
+            categories = rows.names[i].take(rows.codes[i, first]).to_pylist()
+            keys = [(name, day, category) for day, category in zip(as_of[first].tolist(), categories, strict=True)]
+            new = [j for j, key in enumerate(keys) if key not in self._numbers]
+            for j, found in zip(new, encoder.explain_rows(rows.take(first[new]), [name]), strict=True):
+                number = self._numbers[keys[j]] = len(self._numbers)
+                yield json.dumps(
+                    {"explanation": number, **replace(found[name], day=None).to_dict()}, ensure_ascii=False
+                )
+            numbers[i] = np.array([self._numbers[key] for key in keys], np.int64)[back]
+        loans = ids.cast(pa.string()).to_pylist() if ids is not None else [None] * table.rows
+        days = rows.days.astype("datetime64[D]").astype(str).tolist() if timeline else [None] * table.rows
+        for loan, day, used in zip(loans, days, list(numbers.T), strict=True):
+            self._rows += 1
+            record = {
+                "row": self._rows,
+                "loan": loan,
+                "day": day,
+                "explanations": dict(zip(names, used.tolist(), strict=True)),
+            }
+            yield json.dumps(record, ensure_ascii=False)
 
 
 def _explain(encoder: TargetEncoder, values: Mapping[str, str], dates: Mapping[str, object]) -> list[Explanation]:

@@ -11,9 +11,10 @@ from typing import Any
 from fedenc.client.deploy.config import BankConfig
 from fedenc.client.deploy.keys import Keys
 from fedenc.client.deploy.ledger import Ledger, sent
-from fedenc.client.deploy.loans import LoanFile, read_loans
+from fedenc.client.deploy.loans import LoanReader
+from fedenc.client.deploy.survey import Survey, survey
 from fedenc.client.node.bank import Exchange
-from fedenc.client.node.book import Book, Labelling, tally_book
+from fedenc.client.node.book import Book, Labelling, book_of
 from fedenc.client.node.disclosure import Contribution, Disclosure
 from fedenc.client.releases.disagreement import disagreements
 from fedenc.client.releases.in_service import InService, read_in_service
@@ -92,13 +93,18 @@ class BankFolder:
             self._spent[last] = self.disclosures[last].spent
         return self._spent[last]
 
-    def read(self, plan: Plan, period: date) -> tuple[LoanFile, Book]:
+    def read(self, plan: Plan, period: date) -> tuple[Survey, Book]:
         config, labelling = self.config(), self.labelling()
         with about(str(self.config_path)):
             own_names = config.own_names(plan.inputs)
-        file = read_loans(self.loans_path, config, plan, own_names)
-        book = replace(tally_book(file.loans, plan, period), labelling=labelling, own_names=file.headers)
-        return file, replace(book, date_column=file.date_header, date_format=config.date_format)
+        found = survey(LoanReader(config, plan, own_names), self.loans_path, period)
+        return found, replace(
+            book_of(found.tallies, plan, config.goods_kept, plan.dated),
+            labelling=labelling,
+            own_names={name: found.headers[own] for name, own in own_names.items()},
+            date_column=found.headers.get(config.loan_date or ""),
+            date_format=config.date_format,
+        )
 
     def labelling(self) -> Labelling:
         config, redrawn = self.config(), self.path / "edition"
@@ -115,8 +121,8 @@ class BankFolder:
         raise Refusal(Reason.SIGNATURE, f"the keys that plan {plan.version} lists are gone. Restore the keys folder.")
 
     def book(self, plan: Plan, period: date) -> Book:
-        file, book = self.read(plan, period)
-        for finding in file.findings:
+        found, book = self.read(plan, period)
+        for finding in found.findings.lines():
             _log.info("%s", finding)
         return book
 

@@ -21,4 +21,5 @@ class Limits(Document):
     ks_fall: float = Field(0.005, ge=0)
     declines_rise: float = Field(0.02, ge=0)
     approvals_fall: float = Field(0.05, ge=0)
+    sandbox_rows: float = Field(200, ge=1)
     sandbox_days: float = Field(14, ge=0)

@@ -1,22 +1,21 @@
 """A file of applications or recent loans, which need not have outcomes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from fedenc.client.deploy.config import BankConfig
 from fedenc.client.deploy.outcomes import outcome_columns, read_outcomes
 from fedenc.common.arrays import Floats, Ints
-from fedenc.common.errors import InputError, about
+from fedenc.common.errors import about
 from fedenc.common.protocol.plan import Settings
 from fedenc.common.tables.categories import MISSING, factorise
+from fedenc.common.tables.chunks import Chunk
 from fedenc.common.tables.dates import read_days
 from fedenc.common.tables.frames import Frame
-from fedenc.common.tables.headers import header_key, match_columns
-from fedenc.common.tables.reading import as_frame, read_whole
+from fedenc.common.tables.reading import read_all
 
 
 @dataclass(frozen=True)
@@ -27,35 +26,27 @@ class Recent:
     days: Ints | None
 
 
-def read_recent(path: Path, config: BankConfig, plan: Settings, columns: Mapping[str, str]) -> Recent:
+def read_recent(
+    path: Path, config: BankConfig, plan: Settings, columns: Mapping[str, str], on_sample: Callable[[str], None]
+) -> Recent:
     """`columns` gives the file's header for each name that the table is to have."""
-    table, rows = read_whole(path, list(dict.fromkeys(columns.values())), config.encoding)
-
-    def under(names: Sequence[str], headers: Sequence[str]) -> "pa.Table":
-        found = [table.column(match_columns([header], table.column_names)[0]) for header in headers]
-        return as_frame(pa.table(found, list(names)), rows)
-
+    chunk = read_all(path, list(columns.values()), config.dialect, whole=True, on_sample=on_sample)
     with about(str(path)):
-        if not table.num_rows:
-            raise InputError("it has no rows. If the feed has stopped, that is the thing to look into.")
-        frame, dates = Frame(under(list(columns), list(columns.values()))), column_of(table, config.loan_date)
-        if has_outcomes(table, config):
-            absent = [key for key in ("disbursed_date", "event_date") if column_of(table, getattr(config, key)) is None]
-            config = config.model_copy(update=dict.fromkeys(absent))
-            wanted = list(dict.fromkeys(outcome_columns(config, plan)))
-            outcomes = read_outcomes(under(wanted, wanted), config, plan)
+        frame, days = Frame(chunk.frame(columns)), None
+        if has_outcomes(chunk, config):
+            needed = ["loan_date"] * plan.dated + ["event_date"] * bool(plan.bad_within_months)
+            optional = {"loan_date", "disbursed_date", "event_date", "outcome_date"}.difference(needed)
+            config = config.model_copy(update={key: None for key in optional if not chunk.has(getattr(config, key))})
+            outcomes = read_outcomes(chunk.frame(outcome_columns(config, plan)), config, plan)
+            outcomes.findings.require_order()
             return Recent(frame, outcomes.labels, outcomes.days)
-        with about(f"column {config.loan_date!r}"):
-            days = None if dates is None else read_days(as_frame(pa.table({"day": dates}), rows), config.date_format)
+        if chunk.has(config.loan_date):
+            with about(f"column {config.loan_date!r}"):
+                days = read_days(chunk.frame([str(config.loan_date)]), config.date_format, blank_ok=True)
     return Recent(frame, np.full(frame.rows, np.nan), days)
 
 
-def column_of(table: pa.Table, name: str | None) -> pa.ChunkedArray | None:
-    found = (i for i, header in enumerate(table.column_names) if name and header_key(header) == header_key(name))
-    return next(map(table.column, found), None)
-
-
-def has_outcomes(table: pa.Table, config: BankConfig) -> bool:
-    columns = (column_of(table, name) for name in (config.label, config.event_date))
-    found = {name for column in columns if column is not None for name in factorise(column).names.to_pylist()}
+def has_outcomes(chunk: Chunk, config: BankConfig) -> bool:
+    columns = (chunk.table[chunk.header(str(name))] for name in (config.label, config.event_date) if chunk.has(name))
+    found = {name for column in columns for name in factorise(column).names.to_pylist()}
     return bool(found - config.outcomes[2] - {MISSING})

@@ -8,7 +8,7 @@ import numpy as np
 
 from fedenc.client.deploy.config import BankConfig
 from fedenc.client.deploy.folder import BankFolder
-from fedenc.client.deploy.loans import LoanFile, read_loans
+from fedenc.client.deploy.loans import LoanFile, LoanReader, read_loans
 from fedenc.client.node.book import in_period
 from fedenc.client.releases.joint import JointTable
 from fedenc.client.validation.downstream import Sample
@@ -39,9 +39,9 @@ def with_extras(config: BankConfig, plan: Settings, extras: Sequence[str]) -> tu
 
 
 def read_sample(
-    path: Path, config: BankConfig, plan: Settings, columns: dict[str, str], numeric: Sequence[str]
+    path: Path, config: BankConfig, plan: Settings, columns: dict[str, str], numeric: Sequence[str], notices: list[str]
 ) -> tuple[LoanFile, Sample]:
-    file = read_loans(path, config, plan, columns)
+    file = read_loans(LoanReader(config, plan, columns), path, notices.append)
     with about(str(path)):
         return file, Sample.of(file.loans.columns, read_amounts(file.loans.columns, numeric), file.loans.label.values)
 
@@ -53,10 +53,12 @@ def split_at(bank: BankFolder, joint: JointTable, later_path: Path | None, numer
         raise InputError(
             "Nothing says which loans are later than the release. Name a file of them, or set loan_date in the config."
         )
-    columns, extra = with_extras(config, plan, numeric)
-    book, whole = read_sample(bank.loans_path, config, plan, columns, list(extra.values()))
-    file, later = read_sample(later_path, config, plan, columns, list(extra.values())) if later_path else (book, whole)
-    notices, after = [], np.ones(later.table.rows, bool)
+    (columns, extra), notices = with_extras(config, plan, numeric), list[str]()
+    book, whole = read_sample(bank.loans_path, config, plan, columns, list(extra.values()), notices)
+    file, later = (
+        read_sample(later_path, config, plan, columns, list(extra.values()), notices) if later_path else (book, whole)
+    )
+    after = np.ones(later.table.rows, bool)
     if file.loans.days is not None:
         after = file.loans.days >= day_of(cutoff)
         if later_path and not after.all():

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fedenc.client.encoders.blend import Others, Smoothing
 from fedenc.client.encoders.evidence import ColumnEvidence, others_on
 from fedenc.client.encoders.family import Family, Ring, inheriting
-from fedenc.client.encoders.fitting import Recipe, blank
+from fedenc.client.encoders.fitting import Recipe, blank, fit_smoothing
 from fedenc.client.encoders.folds import others_by_fold
 from fedenc.client.encoders.similar import Neighbours
 from fedenc.common.arrays import Flags, Floats, Ints, gather, ratio
@@ -53,6 +53,12 @@ class FittedColumn:
         family, others = _kin(names, own, smoothing, recipe)
         values = _neutralised(smoothing.encode(own, others), names, smoothing)
         return cls(names, own, recorded, others, smoothing, values, recipe, origin, family)
+
+    @classmethod
+    def fit(
+        cls, names: pa.Array, own: Tally, base: float, recipe: Recipe, amounts: Target | None = None
+    ) -> "FittedColumn":
+        return cls.of(names, own, fit_smoothing(names, own, base, recipe, amounts), recipe, own, Origin())
 
     @property
     def width(self) -> int:
@@ -135,7 +141,11 @@ class FittedColumn:
         encodings. `level` takes that out, by weighting the rest to the base rate.
         """
         rest, at = others_by_fold(codes, len(self.names), target, folds)
-        levelled, others = _at_base_rate(rest, target) if level else rest, self.others
+        return self.without_folds(rest, level).ravel(), at
+
+    def without_folds(self, rest: Tally, level: bool) -> Floats:
+        """A row of encodings for each of `rest`."""
+        levelled, others = _at_base_rate(rest, self.smoothing) if level else rest, self.others
         if self.family:
             each = (Tally(*fold) for fold in zip(levelled.count, levelled.total, strict=True))
             known = [_kin(self.names, own, self.smoothing, self.recipe)[1] for own in each]
@@ -143,7 +153,7 @@ class FittedColumn:
                 others, inherited=np.array([k.inherited for k in known]), doubt=np.array([k.doubt for k in known])
             )
         counted = levelled.where(rest.count >= self.smoothing.min_count)
-        return _neutralised(self.smoothing.blend(counted, others), self.names, self.smoothing).ravel(), at
+        return _neutralised(self.smoothing.blend(counted, others), self.names, self.smoothing)
 
     def warm(self, names: pa.Array) -> Flags:
         own = self.smoothing.counted(self.own.take(find(names, self.names))).count > 0
@@ -178,7 +188,7 @@ def _neutralised(values: Floats, names: pa.Array, smoothing: Smoothing) -> Float
     return np.where(blank(names, neutral=True), smoothing.base, values) if smoothing.neutral else values
 
 
-def _at_base_rate(rest: Tally, target: Target) -> Tally:
+def _at_base_rate(rest: Tally, target: Smoothing) -> Tally:
     """As it would be if each row of it had the mean of all rows."""
     mean = ratio(rest.total.sum(axis=1, keepdims=True), rest.count.sum(axis=1, keepdims=True), target.base)
     if not target.binary:

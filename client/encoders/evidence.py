@@ -115,6 +115,8 @@ def _planned(name: str, asked: Lineage, planned: Lineage) -> Lineage:
     """A bank can add parents of its own above the plan's, as long as the categories stay the plan's."""
     if asked.width not in (0, planned.width):
         raise InputError(f"column {name!r} must keep the plan's width. Set it there, and take it out of widths.")
+    if any(asked.blanks) and asked.blanks[-1] != planned.blanks[-1]:
+        raise InputError(f"column {name!r} must keep the plan's missing codes. Take it out of missing_codes.")
     if not asked.steps:
         return planned
     if (asked.inputs, asked.steps[: len(planned.steps)]) != (planned.inputs, planned.steps):

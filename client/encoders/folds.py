@@ -56,7 +56,7 @@ def others_by_fold(codes: Ints, size: int, target: Target, folds: Ints) -> tuple
     count, at = int(folds.max()) + 1, np.multiply(folds, size, dtype=np.intp)
     at += codes
     by_fold = tally(at, count * size, target)
-    return Tally(*(_without_each(figure.reshape(count, -1)) for figure in (by_fold.count, by_fold.total))), at
+    return Tally(*(without_each(figure.reshape(count, -1)) for figure in (by_fold.count, by_fold.total))), at
 
 
 def _borrowers(groups: Any, rows: int) -> Ints:
@@ -86,7 +86,7 @@ def _split(cv: Any, target: Floats | Ints, borrowers: Ints | None) -> Ints:
     return folds
 
 
-def _without_each(by_fold: Floats) -> Floats:
+def without_each(by_fold: Floats) -> Floats:
     """Each row replaced by the sum of the other rows. Adding, unlike subtracting, leaves exact zeros."""
     rest = np.zeros_like(by_fold)
     np.cumsum(by_fold[:-1], axis=0, out=rest[1:])

@@ -9,8 +9,9 @@ from fedenc.client.encoders.transformer import require_paired
 from fedenc.common.arrays import Flags
 from fedenc.common.errors import InputError
 from fedenc.common.tables.categories import MISSING, factorise
+from fedenc.common.tables.decimals import number_in
 from fedenc.common.tables.frames import Frame, one_column
-from fedenc.common.tables.targets import first_of, number_in
+from fedenc.common.tables.targets import first_of
 
 MOST_CLASSES = 100
 

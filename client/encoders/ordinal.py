@@ -11,8 +11,8 @@ from fedenc.client.encoders.transformer import Rules, Transformer
 from fedenc.common.arrays import gather
 from fedenc.common.errors import InputError, listed
 from fedenc.common.tables.categories import MISSING, TEXT, category_name, find
+from fedenc.common.tables.decimals import number_in
 from fedenc.common.tables.frames import Frame
-from fedenc.common.tables.targets import number_in
 
 
 class OrdinalEncoder(Transformer):

@@ -14,7 +14,7 @@ from fedenc.client.encoders.column import FittedColumn, Origin
 from fedenc.client.encoders.dated import INITIAL_RATE, Encoder
 from fedenc.client.encoders.evidence import DatedEvidence, Evidence
 from fedenc.client.encoders.explanation import Explanation
-from fedenc.client.encoders.fitting import Recipe, fit_smoothing
+from fedenc.client.encoders.fitting import Recipe
 from fedenc.client.encoders.folds import Folds, assign_folds, folds_rule, generator
 from fedenc.client.encoders.history import Clock, History, Rows
 from fedenc.client.encoders.multiclass import one_against_rest
@@ -75,6 +75,8 @@ class TargetEncoder(Encoder):
         The number of random folds in `fit_transform`, or a splitter that holds out each row once.
     widths : dict, optional
         Column names to code widths, to restore leading zeros that a spreadsheet dropped.
+    missing_codes : dict, optional
+        Column names to the values that stand for a missing one, such as `{"naics": [0, 999999]}`.
     parents : dict, optional
         For a column, what its categories are smoothed toward, the nearest first: prefix lengths such as
         `[4, 3, 2]`, another column's name, `{"pattern": regex}` or `{"table": {child: parent}}`.
@@ -137,6 +139,7 @@ class TargetEncoder(Encoder):
         target_type: TargetType = "auto",
         cv: Any = 5,
         widths: Mapping[str, int] | None = None,
+        missing_codes: Mapping[str, Sequence[Any]] | None = None,
         parents: Mapping[str, Any] | None = None,
         crosses: Mapping[str, Sequence[str]] | None = None,
         columns: Sequence[str] | None = None,
@@ -159,6 +162,7 @@ class TargetEncoder(Encoder):
         self.target_type = target_type
         self.cv = cv
         self.widths = widths
+        self.missing_codes = missing_codes
         self.parents = parents
         self.crosses = crosses
         self.columns = columns
@@ -209,6 +213,12 @@ class TargetEncoder(Encoder):
         """Encode new rows."""
         frame, at = self._select(X)
         return self._result(frame, at, self._encode(frame, at))
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that `transform` reads."""
+        lineages = (self._classes[0] if self._classes else self).lineages
+        return [*inputs_of(lineages), *([self.clock_.time_column] if self.time_column is not None else [])]
 
     def fit_encode(self, frame: Frame, y: Any, groups: Any = None, weights: Any = None) -> Floats:
         """`fit_transform` as a row of numbers for each column, for transformers that build on this one."""
@@ -275,7 +285,7 @@ class TargetEncoder(Encoder):
         frame, at = self._select(X)
         counts = {}
         for position, (name, column) in zip(at, self.columns_.items(), strict=True):
-            rows = frame.spellings(position, column.width)
+            rows = frame.factorise(position, column.width, keep=isinstance(X, Frame))
             times = np.bincount(rows.codes, minlength=len(rows.names))
             own, others = column.sources(rows.names)
             counts[name] = [frame.rows, times[own].sum(), times[others].sum(), times[~own & ~others].sum()]
@@ -362,12 +372,11 @@ class TargetEncoder(Encoder):
             recipe = recipes[names[i]]
             rows = frame.factorise(positions[i], recipe.lineage.width, keep=False)
             own = tally(rows.codes, len(rows.names), target)
-            smoothing = fit_smoothing(rows.names, own, target.base, recipe, None if target.binary else target)
-            column = FittedColumn.of(rows.names, own, smoothing, recipe, own, origin)
+            column = FittedColumn.fit(rows.names, own, target.base, recipe, None if target.binary else target)
             if folds is not None:
                 rates, at = column.cross_fit(rows.codes, target, folds, level=self.smooth == "auto")
                 self._scaled(rates, target.base).take(at, out=out[i], mode="clip")
-            return column
+            return replace(column, origin=origin)
 
         self._keep(dict(zip(names, map_columns(fit, range(len(names)), frame.rows), strict=True)), None)
         return out
@@ -405,6 +414,9 @@ class TargetEncoder(Encoder):
     def _width(self, column: str) -> int:
         return (self._classes[0] if self._classes else self).columns_[column].width
 
+    def _naming_columns(self) -> Mapping[str, Any]:
+        return {**super()._naming_columns(), "missing_codes": self.missing_codes}
+
     def _outputs(self) -> list[tuple[str, str]]:
         suffixes = [f"_{name}" for name in self.classes_] if self._classes else [""]
         return [(name, suffix) for name in self._encoded for suffix in suffixes]
@@ -436,7 +448,7 @@ class TargetEncoder(Encoder):
             raise InputError(f"crosses has {taken[0]!r}, which is a column of X already. Give the cross another name.")
         planned = [name for name, column in known.items() if set(column.lineage.inputs) <= set(names)]
         encoded = list(dict.fromkeys([*names, *crosses, *planned] if self.columns is None else self.columns))
-        lineages = lineages_of(encoded, self.widths, self.parents, crosses)
+        lineages = lineages_of(encoded, self.widths, self.parents, crosses, self.missing_codes)
         lineages = evidence.fitted_to(encoded, lineages) if evidence else lineages
         if dates := [name for name in inputs_of(lineages) if name in frame.names and name not in names]:
             raise InputError(f"column {dates[0]!r} holds the dates, so it cannot be encoded too.")

@@ -86,7 +86,7 @@ class Transformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         lineages: Mapping[str, Lineage] | None = None,
     ) -> None:
         self._names, self._encoded, self._labelled = list(names), list(encoded), frame is None or frame.labelled
-        self._joined = {name: lineage for name, lineage in (lineages or {}).items() if lineage.joined}
+        self._joined = {name: lineage for name, lineage in (lineages or {}).items() if lineage.derived}
         self.n_features_in_, self.feature_names_in_ = len(names), np.array(names, object)
         if frame and not frame.named:
             del self.feature_names_in_

@@ -28,14 +28,14 @@ class Alert:
 
 
 def find_alerts(observed: Observed, limits: Limits, hours: float) -> list[Alert]:
-    chance = limits.significance / (_TESTS_PER_COLUMN * len(observed.columns) + 2)
+    chance = limits.significance / (_TESTS_PER_COLUMN * len(observed.columns) + 3)
     alerts = list(_of_labels(observed, limits, chance))
     flipped = any(alert.kind == FLIPPED for alert in alerts)
     for name, column in observed.columns.items():
         # Flipped labels move every category, and one cause is enough.
         alerts += [] if flipped else _moved(name, column, limits, chance)
         if column.rows.any() and column.rows_before.any():
-            alerts += [*_fallen(name, column, limits, chance), *_new(name, column, limits.new_per_hour * hours, chance)]
+            alerts += [*_fallen(name, column, limits, chance), *_new(name, column, limits, hours, chance)]
             alerts += _missing(name, column, limits, chance)
         if column.shift.psi > limits.psi and column.shift.chance < chance:
             alerts.append(
@@ -60,6 +60,9 @@ def _of_labels(observed: Observed, limits: Limits, chance: float) -> Iterator[Al
         yield Alert(FLIPPED, None, f"{message} The label feed looks flipped: check what 1 means in it.")
     elif abs(now - before) > limits.move * before and chance_of(observed.loans_before, observed.loans) < chance:
         yield Alert("base rate", None, f"The default rate went from {before:.2%} to {now:.2%}. Check the label feed.")
+    elif abs(newest - before) > limits.move * before and chance_of(observed.loans_before, observed.newest) < chance:
+        message = f"{newest:.2%} of the newest loans are defaults, against {before:.2%} before. Check the label feed."
+        yield Alert("base rate", None, message)
 
 
 def _moved(name: str, column: ObservedColumn, limits: Limits, chance: float) -> Iterator[Alert]:
@@ -79,12 +82,13 @@ def _fallen(name: str, column: ObservedColumn, limits: Limits, chance: float) ->
     yield from _naming("share fell", name, column, found, chances, "fell as a share of rows", rate(before), rate(now))
 
 
-def _new(name: str, column: ObservedColumn, most: float, chance: float) -> Iterator[Alert]:
-    new = (column.rows_before == 0) & (column.rows > 0)
+def _new(name: str, column: ObservedColumn, limits: Limits, hours: float, chance: float) -> Iterator[Alert]:
+    new = (column.rows_before == 0) & (column.rows > 0) & (np.arange(len(column.rows)) > 0)
     # Good and Turing: new categories usually take as many rows as those of one loan did.
     usual = Tally(column.rows_before.sum(keepdims=True), column.singles)
     now = Tally(column.rows.sum(keepdims=True), column.rows[new].sum(keepdims=True))
-    if new.sum() > most and rate(now) > _MORE_THAN_USUAL * rate(usual) and chance_of(usual, now) < chance:
+    many = new.sum() > limits.new_per_hour * hours or column.rows[new].max(initial=0) > limits.missing * now.count
+    if many and rate(now) > _MORE_THAN_USUAL * rate(usual) and chance_of(usual, now) < chance:
         names = _first(column, new, -column.rows)
         yield Alert(
             "new categories",

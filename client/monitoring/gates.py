@@ -33,11 +33,14 @@ def decision_gates(
     was, now = old > cutoff, new > cutoff
     changed = int((was != now).sum())
     too_many = changed > limits.decisions * rows and bdtr(rows - changed, rows, 1 - limits.decisions) < chance
-    yield Gate("decisions", not too_many, f"{changed / rows:.1%} change; the limit is {100 * limits.decisions:g}%")
+    yield _gate("decisions", too_many, changed / rows, limits.decisions, f"{changed / rows:.1%} change", ".1%")
     worse, _, _ = _harsher(was, now, np.zeros(rows, np.intp), limits.declines_rise, chance)
-    yield Gate("declines", not worse.any(), f"from {was.mean():.1%} to {now.mean():.1%}")
-    moved = shift(logit(old), np.ones(rows), logit(new), np.ones(rows))
-    yield Gate("PSI", moved.psi <= limits.psi or moved.chance >= chance, f"{moved.psi:.3f} in the scores")
+    rise, moved = now.mean() - was.mean(), shift(logit(old), np.ones(rows), logit(new), np.ones(rows))
+    yield _gate(
+        "declines", worse.any(), rise, limits.declines_rise, f"from {was.mean():.1%} to {now.mean():.1%}", "+.1%"
+    )
+    shifted = moved.psi > limits.psi and moved.chance < chance
+    yield _gate("PSI", shifted, moved.psi, limits.psi, f"{moved.psi:.3f} in the scores", "g")
     for name, groups in segments.items():
         worse, before, after = _harsher(was, now, groups.codes, limits.approvals_fall, chance / len(segments))
         at = np.flatnonzero(worse)[np.argsort((before - after)[worse])]
@@ -53,9 +56,13 @@ def ranking_gates(uplift: Uplift | None, limits: Limits) -> Iterator[Gate]:
             continue
         old, new = next(iter(uplift.scores.values()))[:, :, i].T
         fall, margin = old[0] - new[0], -ndtri(limits.significance / _TESTS) * (old - new)[1:].std()
-        yield Gate(
-            measure, bool(fall <= max(most, margin)), f"from {old[0]:.4f} to {new[0]:.4f} on {uplift.rows:,} loans"
-        )
+        detail = f"from {old[0]:.4f} to {new[0]:.4f} on {uplift.rows:,} loans"
+        yield _gate(measure, fall > max(most, margin), fall, most, detail, "g")
+
+
+def _gate(name: str, failed: object, size: float, limit: float, detail: str, style: str) -> Gate:
+    doubt = ", and this could be chance" if size > limit and not failed else ""
+    return Gate(name, not failed, f"{detail}; the limit is {limit:{style}}{doubt}")
 
 
 def _cutoff(scores: Floats, share: float) -> float:

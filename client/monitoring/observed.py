@@ -15,12 +15,13 @@ from fedenc.client.releases.joint import JointTable
 from fedenc.common.arrays import Floats
 from fedenc.common.protocol.versions import redefined
 from fedenc.common.statistics.drift import Shift, shift
+from fedenc.common.statistics.sampling import Sampling
 from fedenc.common.statistics.tally import Tally, Target, half_row_rate, tally
 from fedenc.common.statistics.woe import one_left_out
 from fedenc.common.tables.categories import MISSING, TEXT, find
 from fedenc.common.tables.frames import Frame
 
-_FEWEST_ADDED = 100
+_FEWEST_ADDED, _MOST_LEFT = 50, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,17 +48,17 @@ class Observed:
     """The loans that the release did not have, where they can be told apart."""
 
 
-def observe_rows(joint: JointTable, table: Frame, labels: Floats, scale: Scale) -> Observed:
-    """`table` has the plan's column names. If it has labels, it is taken to be sampled as the bank's book is."""
+def observe_rows(joint: JointTable, table: Frame, labels: Floats, scale: Scale, sampled: bool) -> Observed:
+    """`table` has the plan's column names. If it is `sampled`, its good loans are thinned as the book's are."""
     book, frame, columns = joint.received.disclosure.book, table.derived(joint.received.disclosure.plan.lineages), {}
-    labelled = ~np.isnan(labels)
+    labelled, sampling = ~np.isnan(labels), book.sampling if sampled else Sampling(1, book.base)
     label = Target.of(labels[labelled], binary=True)
-    loans = book.sampling.restore(Tally(np.array([label.count]), np.array([label.values.sum()])))
+    loans = sampling.restore(Tally(np.array([label.count]), np.array([label.values.sum()])))
     for name, fitted in joint.columns().items():
         rows = frame.factorise(frame.locate([name])[0], fitted.width, keep=False)
-        names = _union(fitted.names, rows.names)
+        names = _union(fitted, rows.names)
         codes = find(rows.names, names)[rows.codes]
-        outcomes = book.sampling.restore(tally(codes[labelled], len(names), label))
+        outcomes = sampling.restore(tally(codes[labelled], len(names), label))
         mix = outcomes.count + np.bincount(codes[~labelled], minlength=len(names))
         before, base = _held(book, name, names), fitted.smoothing.base
         # New rows meet categories that they are not part of, so the reference leaves each loan out of its own.
@@ -77,23 +78,25 @@ def observe_release(old: JointTable, new: JointTable, scale: Scale) -> Observed:
     """In the columns that mean the same in both."""
     was, now = old.received.disclosure.book, new.received.disclosure.book
     loans_before, loans = (book.sampling.restore(book.whole.tally) for book in (was, now))
-    fitted, columns = old.columns(), {}
-    cells = {}
+    fitted, columns, cells = old.columns(), {}, {}
     for name, column in comparable(old, new).items():
-        names = _union(fitted[name].names, column.names)
+        names = _union(fitted[name], column.names)
         cells[name] = (column, names, _held(was, name, names).count, _held(now, name, names).count)
-    # In a book that only grows, a month's change is lost in the years before it, so the added loans are compared.
-    added = loans.without(loans_before, binary=True)
-    left = max((np.maximum(before - rows, 0).sum() for *_, before, rows in cells.values()), default=0)
-    grown = added.count[0] >= _FEWEST_ADDED and left <= 0.02 * added.count[0]
+    # A month's change is lost in the years before it, so the newest loans are compared. A dated book says which they
+    # are. Otherwise they are the difference, if few loans have left.
+    dated = now.whole.newest
+    added = now.sampling.restore(dated) if dated else loans.without(loans_before, binary=True)
+    left = 0 if dated else max((np.maximum(before - rows, 0).sum() for *_, before, rows in cells.values()), default=0)
+    grown = added.count[0] >= _FEWEST_ADDED and left <= _MOST_LEFT * added.count[0]
     for name, (column, names, before, rows) in cells.items():
         rates, base = _believed(column, names), fitted[name].smoothing.base
+        newest = _held(now, name, names, newest=True).count if dated else np.maximum(rows - before, 0)
         own_base = column.smoothing.base if scale == "log_odds" else base
         values = (_scaled(names, fitted[name].lookup(names), base), _scaled(names, column.lookup(names), own_base))
         columns[now.own_names.get(name, name)] = ObservedColumn(
             names,
             before,
-            np.maximum(rows - before, 0) if grown else rows,
+            newest if grown else rows,
             _believed(fitted[name], names),
             _rebased(rates, own_base, base),
             shift(values[0], rows, values[1], rows),
@@ -105,21 +108,25 @@ def observe_release(old: JointTable, new: JointTable, scale: Scale) -> Observed:
 def comparable(old: JointTable, new: JointTable) -> Mapping[str, FittedColumn]:
     """The `new` release's columns whose categories are the `old` one's."""
     was, now = old.received.disclosure.plan, new.received.disclosure.plan
-    per_column = ("columns", "widths", "definitions", "parents", "crosses")
+    per_column = ("columns", "widths", "missing_codes", "definitions", "parents", "crosses")
     stale = redefined(was, was.model_copy(update={key: getattr(now, key) for key in per_column})) or ()
     return {name: column for name, column in new.columns().items() if name not in stale}
 
 
-def _union(*sides: pa.Array) -> pa.Array:
-    return pc.unique(pa.concat_arrays([pa.array([MISSING], TEXT), *sides]))
+def _union(column: FittedColumn, more: pa.Array) -> pa.Array:
+    lineage = column.recipe.lineage
+    return pc.unique(
+        pa.concat_arrays([pa.array([lineage.name_of([MISSING] * len(lineage.inputs))], TEXT), column.names, more])
+    )
 
 
-def _held(book: Book, column: str, names: pa.Array) -> Tally:
+def _held(book: Book, column: str, names: pa.Array, newest: bool = False) -> Tally:
     cells = book.columns[column]
-    held = cells.tally.take(find(names, cells.names))
+    own, whole = ((part.newest if newest else None) or part.tally for part in (cells, book.whole))
+    held = own.take(find(names, cells.names))
     # Neutral blanks have no cell.
-    held.count[0] += book.rows - held.count.sum()
-    held.total[0] += book.defaults - held.total.sum()
+    held.count[0] += whole.count[0] - held.count.sum()
+    held.total[0] += whole.total[0] - held.total.sum()
     return book.sampling.restore(held)
 
 

@@ -30,7 +30,8 @@ def promote(
     bank: BankFolder, release: str | None, path: Path | None = None, share: float = 1, force: str | None = None
 ) -> tuple[InService, dict[str, Any] | None]:
     """Also gives the comparison, if there was one. `force` is the reason for going without the gates."""
-    name, before = bank.releases.choose(release), bank.in_service()
+    before = bank.in_service()
+    name = bank.releases.choose(release or before.candidate)
     _require_open(bank, before, name)
     if name == before.live:
         publish_if_set(bank)
@@ -87,7 +88,8 @@ def publish_if_set(bank: BankFolder) -> Publisher | None:
 def promote_new_release(bank: BankFolder) -> None:
     """If the bank has set `auto_promote`, give the latest release one try at the gates."""
     state, standing = bank.in_service(), bank.releases.standing()
-    if not standing or state.frozen is not None or standing[-1] == state.considered or not bank.config().auto_promote:
+    waiting = state.frozen is not None or state.candidate
+    if waiting or not standing or standing[-1] == state.considered or not bank.config().auto_promote:
         return
     name = standing[-1]
     # One that the bank has rolled back, or is trying out, is the bank's to decide on.
@@ -112,6 +114,9 @@ def keep_promoting(bank: BankFolder) -> NoReturn:
             pause = 1
         except FedencError as error:
             _log.error("auto_promote will try again: %s", error)
+            pause = 300
+        except Exception:
+            _log.exception("auto_promote failed, and will try again.")
             pause = 300
 
 

@@ -18,9 +18,9 @@ from fedenc.client.releases.joint import JointTable, joint_encoder
 from fedenc.client.releases.stored import withdrawal
 from fedenc.client.validation.downstream import SETTINGS, Downstream, Sample
 from fedenc.client.validation.uplift import Uplift
-from fedenc.common.errors import InputError, about, listed
+from fedenc.common.errors import InputError, about, counted, listed
 from fedenc.common.pages.render import render
-from fedenc.common.statistics.periods import day_of
+from fedenc.common.statistics.periods import NEVER, day_of
 from fedenc.common.tables.targets import read_amounts
 
 _MODEL = next(iter(SETTINGS))
@@ -79,12 +79,12 @@ def _model_gates(
     config, plan, seen_until = bank.config(), old.received.disclosure.plan, day_of(new.received.release.as_of)
     columns, extra = with_extras(config, plan, [*config.numeric, *config.segments])
     numeric: Sequence[str] = [extra[name] for name in config.numeric]
-    file, book = read_sample(bank.loans_path, config, plan, columns, numeric)
+    file, book = read_sample(bank.loans_path, config, plan, columns, numeric, notices)
     later = np.zeros(book.table.rows, bool) if file.loans.days is None else file.loans.days >= seen_until
     training = book.take(np.flatnonzero(~later))
     training.require_both_classes("The bank's loans")
     if path:
-        recent = read_recent(path, config, plan, columns)
+        recent = read_recent(path, config, plan, columns, notices.append)
         with about(str(path)):
             rows, days = Sample.of(recent.table, read_amounts(recent.table, numeric), recent.labels), recent.days
     elif later.sum() >= _ENOUGH_LATER:
@@ -92,11 +92,13 @@ def _model_gates(
     else:
         rows, days = replace(book, labels=np.full(book.table.rows, np.nan)), None
         notices.append("The decisions are on the bank's whole book. Recent applications, as a file, are a better test.")
-    if days is not None:
+    if rows.table.rows < (fewest := config.thresholds.sandbox_rows):
+        return [Gate("rows", False, f"there are {rows.table.rows:,}, and it takes {fewest:g} to tell")]
+    if days is not None and (days != NEVER).any():
         # The new release would be credited for labels that it holds.
         rows = replace(rows, labels=np.where(days >= seen_until, rows.labels, np.nan))
-        if (span := np.ptp(days) + 1) < config.thresholds.sandbox_days:
-            notices.append(f"The rows span {span} days, and {config.thresholds.sandbox_days:g} are advised.")
+        if (span := int(np.ptp(days[days != NEVER])) + 1) < config.thresholds.sandbox_days:
+            notices.append(f"The rows span {counted(span, 'day')}, and {config.thresholds.sandbox_days:g} are advised.")
     elif not np.isnan(rows.labels).all():
         notices.append("The file has no dates, so it is taken on trust that the new release has not seen its labels.")
 

@@ -20,25 +20,31 @@ _SHOWN = 10
 
 
 def monitor(
-    bank: BankFolder, path: Path | None, release: str | None, against: str | None, hours: float
+    bank: BankFolder, path: Path | None, release: str | None, against: str | None, hours: float, sampled: bool = False
 ) -> dict[str, Any]:
     """A file's rows with a release or, without a file, one release with an earlier one."""
-    config, notices = bank.config(), list[str]()
+    config, notices, alerts = bank.config(), list[str](), list[Alert]()
     if path and against:
         raise InputError("--against compares two releases. With a file, name its release with --release.")
     if path:
         joint = bank.releases[reference := bank.chosen(release)]
         plan, subject = joint.received.disclosure.plan, path.name
-        recent = read_recent(path, config, plan, config.own_names(plan.inputs))
-        observed = observe_rows(joint, recent.table, recent.labels, config.scale)
+        recent = read_recent(path, config, plan, config.own_names(plan.inputs), notices.append)
+        observed = observe_rows(joint, recent.table, recent.labels, config.scale, sampled)
         notices += ["The file has no outcomes, so labels are not checked."] * int(np.isnan(recent.labels).all())
+        if config.goods_kept < 1 and not sampled and not np.isnan(recent.labels).all():
+            notices.append(
+                "The file is taken to have all its good loans. If it is sampled like the book, add --sampled."
+            )
+        if not recent.table.rows:
+            alerts.append(Alert("no rows", None, f"{subject} has no rows. Check that the feed is running."))
     else:
         joint = bank.releases[subject := bank.releases.choose(release)]
         reference = bank.releases.choose(against) if against else _before(bank, subject)
         observed = observe_release(bank.releases[reference], joint, config.scale)
         if apart := len(joint.smoothing) - len(observed.columns):
             notices.append(f"{apart} of its columns are new or redefined, and are not compared.")
-    alerts = find_alerts(observed, config.thresholds, hours)
+    alerts += find_alerts(observed, config.thresholds, hours)
     state = bank.in_service()
     used = dict.fromkeys(filter(None, (state.live, state.candidate, joint.received.release.name)))
     alerts += [Alert("withdrawn", None, notice) for name in used if (notice := withdrawal(bank.releases, name))]

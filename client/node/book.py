@@ -2,21 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fedenc.common.arrays import Flags, Ints, Tokens, map_columns
+from fedenc.client.node.tallies import ColumnTally, Tallies
+from fedenc.common.arrays import Flags, Floats, Ints, Tokens, map_columns
 from fedenc.common.errors import InputError, about
-from fedenc.common.protocol.messages import MOST_CATEGORIES
 from fedenc.common.protocol.plan import Settings
 from fedenc.common.statistics import vintages
 from fedenc.common.statistics.periods import NEVER, day_of, month_of
 from fedenc.common.statistics.sampling import Sampling
-from fedenc.common.statistics.tally import Tally, Target, tally
+from fedenc.common.statistics.tally import Tally, Target, base_rate
 from fedenc.common.tables.categories import MISSING, TEXT
 from fedenc.common.tables.frames import Frame
 from fedenc.common.tables.lineage import Step
@@ -33,6 +33,8 @@ class Cells:
     """Per cell, 64 bits, of which each loan flips the one that its ID picks. Zero if loans have no ID."""
     exposure: Tally | None = field(default=None, kw_only=True)
     """What the loans' vintages lead one to expect, if the plan is dated."""
+    newest: Tally | None = field(default=None, kw_only=True)
+    """Likewise, the loans whose labels became known in the last period. It is for monitoring, and never leaves."""
 
     def grouped(self, step: Step) -> "Cells":
         """The parents' cells."""
@@ -53,12 +55,12 @@ class Vintages:
     """Each vintage's rows and defaults, and which cells its loans are in. It is never stored."""
 
     totals: Tally
-    of_loans: Ints
-    cells: dict[str, Ints]
-    """Per column, each loan's cell. One that is in none comes after the last."""
+    cells: dict[str, tuple[Ints, Ints, Floats]]
+    """Per column: cells, vintages, and the loans that are in both. Those in no cell come after the last."""
 
     def exposure(self, column: str, size: int, loan: Tally) -> Tally:
-        return vintages.exposure_of(self.cells[column], size + 1, self.of_loans, loan).take(np.arange(size))
+        cell, vintage, loans = self.cells[column]
+        return vintages.exposure_of(cell, size + 1, vintage, loan, loans).take(np.arange(size))
 
 
 @dataclass(frozen=True)
@@ -154,42 +156,60 @@ def in_period(loans: Loans, settings: Settings, period: date | None) -> tuple[In
 
 
 def tally_book(loans: Loans, settings: Settings, period: date | None = None) -> Book:
+    return book_of(tally_loans(loans, settings, period), settings, loans.goods_kept, loans.known is not None)
+
+
+def tally_loans(loans: Loans, settings: Settings, period: date | None) -> Tallies:
+    """If the loans are dated, their group is twice their month, plus 1 if their label is of the last period."""
     rows, label = in_period(loans, settings, period)
-    frame = loans.columns.derived(settings.lineages)
-    at = frame.locate(settings.columns)
     bits = None if loans.hashed_ids is None else np.uint64(1) << (loans.hashed_ids[rows] >> np.uint64(58))
+    groups = None
+    if loans.known is not None and loans.days is not None:
+        since = day_of(settings.period_of(period - timedelta(days=1))) if period else NEVER
+        groups = 2 * month_of(loans.days[rows]) + (loans.known[rows] >= since)
+    return Tallies.of(loans.columns, settings.lineages, rows, label, groups, bits)
 
-    def cells(names: pa.Array, codes: Ints) -> Cells:
-        members = np.zeros(len(names), np.uint64)
-        if bits is not None:
-            np.bitwise_xor.at(members, codes, bits)
-        return Cells(names, tally(codes, len(names), label), members)
 
-    def column(position: int) -> tuple[Cells, Ints]:
-        name = settings.columns[position]
-        found = frame.factorise(at[position], settings.widths.get(name, 0))
-        if len(found.names) > MOST_CATEGORIES:
-            raise InputError(f"column {name!r} has over {MOST_CATEGORIES:,} categories. Group them, or leave it out.")
-        every = cells(found.names, found.codes[rows])
-        held = every.tally.count > 0
+def book_of(tallies: Tallies, settings: Settings, goods_kept: float, dated: bool) -> Book:
+    def newest(found: ColumnTally, size: int) -> Tally | None:
+        return found.tally.where(found.group % 2 == 1).grouped(found.cell, size) if dated else None
+
+    def column(name: str) -> tuple[Cells, Ints]:
+        found = tallies.columns[name]
+        order = pc.sort_indices(found.names).to_numpy().astype(np.intp)
         if name in settings.neutral_missing:
-            held &= np.asarray(pc.not_equal(found.names, MISSING))
-        order = np.flatnonzero(held)[pc.sort_indices(found.names.filter(held)).to_numpy()]
-        place = np.full(len(held), len(order), np.int32)
+            order = order[np.asarray(pc.not_equal(found.names, MISSING))[order]]
+        place = np.full(len(found.names), len(order))
         place[order] = np.arange(len(order))
-        in_cell = place[found.codes[rows]] if loans.known is not None else place[:0]
-        return Cells(found.names.take(order), every.tally.take(order), every.members[order]), in_cell
+        latest = newest(found, len(found.names))
+        cells = Cells(
+            found.names.take(order),
+            found.by_name.take(order),
+            found.members[order],
+            newest=latest and latest.take(order),
+        )
+        return cells, place[found.cell]
 
-    columns = dict(
-        zip(settings.columns, map_columns(column, range(len(settings.columns)), len(label.values)), strict=True)
+    every, size = tallies.whole, max(len(found.names) for found in tallies.columns.values())
+    columns = dict(zip(tallies.columns, map_columns(column, tallies.columns, 10 * size), strict=True))
+    whole = Cells(
+        pa.array([MISSING], TEXT),
+        every.tally.grouped(every.cell, 1),
+        np.bitwise_xor.reduce(every.members, keepdims=True),
+        newest=newest(every, 1),
     )
-    whole = cells(pa.array([MISSING], TEXT), np.zeros(len(label.values), np.intp))
-    book = Book(whole, {name: held for name, (held, _) in columns.items()}, Sampling(loans.goods_kept, label.base))
-    if loans.known is None or loans.days is None:
+    sampling = Sampling(goods_kept, base_rate(whole.tally.count[0], whole.tally.total[0]))
+    book = Book(whole, {name: held for name, (held, _) in columns.items()}, sampling)
+    if not dated:
         return book
-    vintage, count = vintages.vintages_of(month_of(loans.days[rows]))
-    dated = Vintages(tally(vintage, count, label), vintage, {name: at for name, (_, at) in columns.items()})
-    return replace(book, columns=with_exposure(book.columns, dated, dated.totals, label.base), vintages=dated)
+    vintage, count = vintages.vintages_of(every.group // 2, every.tally.count)
+    cells = {
+        name: (columns[name][1], vintage[np.searchsorted(every.group, found.group)], found.tally.count)
+        for name, found in tallies.columns.items()
+    }
+    by_vintage = Vintages(every.tally.grouped(vintage, count), cells)
+    exposed = with_exposure(book.columns, by_vintage, by_vintage.totals, sampling.sample_rate)
+    return replace(book, columns=exposed, vintages=by_vintage)
 
 
 def with_exposure(columns: Mapping[str, Cells], dated: Vintages, totals: Tally, base: float) -> dict[str, Cells]:

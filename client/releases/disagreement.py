@@ -3,13 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow.compute as pc
 
 from fedenc.client.encoders.blend import Others
+from fedenc.client.encoders.evidence import ColumnEvidence
+from fedenc.client.node.book import Cells
 from fedenc.client.releases.received import Received
 from fedenc.common.arrays import Floats, ratio
 from fedenc.common.errors import counted, listed
 from fedenc.common.statistics.effects import VOTING_WEIGHT, effect_of, log_odds_ratio
+from fedenc.common.tables.categories import MISSING
 
+_BARELY, _COMMON, _FEW_LOANS = 0.1, 5, 100
 _FAR_DEVIATIONS = 4
 _OPPOSED_DEVIATIONS = 3
 _ORDINARY_VARIANCE = 0.125
@@ -41,6 +46,13 @@ def disagreements(received: Received) -> list[Disagreement]:
         distance = _distance(effect, information, others)
         far = np.argsort(-distance, kind="stable")[: np.count_nonzero(distance > _FAR_DEVIATIONS)]
         names = tuple(cells.names.take(far).to_pylist())
+        if (shared := _overlap(cells, evidence)) < _BARELY:
+            message = (
+                f"In column {column!r}, only {shared:.0%} of the loans in the bank's common categories are in one that "
+                "was released. If the banks should share them, check that all write the codes in the same way: the "
+                "same code list, leading zeros and language."
+            )
+            found.append(Disagreement(message, column))
         if _agreement(effect, information, others) < -_OPPOSED_DEVIATIONS:
             message = f"In column {column!r}, what the other banks find risky is safe here. {_CHECK_LABEL}"
             found.append(Disagreement(message, column, names))
@@ -52,6 +64,12 @@ def disagreements(received: Received) -> list[Disagreement]:
             )
             found.append(Disagreement(message, column, names))
     return found
+
+
+def _overlap(cells: Cells, evidence: ColumnEvidence) -> float:
+    """The share of loans in released categories, among those with enough here to be released. NaN if they are few."""
+    rows = cells.tally.count * (cells.tally.count >= _COMMON) * np.asarray(pc.not_equal(cells.names, MISSING))
+    return float(rows[evidence.locate(cells.names) >= 0].sum() / rows.sum()) if rows.sum() >= _FEW_LOANS else np.nan
 
 
 def _distance(effect: Floats, information: Floats, others: Others) -> Floats:

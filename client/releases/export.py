@@ -14,27 +14,24 @@ from fedenc.client.encoders.table import binary_limits, column_table
 from fedenc.client.encoders.target_encoder import Scale
 from fedenc.client.releases.joint import JointTable
 from fedenc.common.statistics.effects import log_odds_ratio
-from fedenc.common.tables.categories import MISSING, TEXT, factorise
-from fedenc.common.tables.frames import stacked
-from fedenc.common.tables.lineage import crossed
+from fedenc.common.tables.categories import MISSING, TEXT
+from fedenc.common.tables.frames import Frame, stacked
 
 
-def export_table(joint: JointTable, more: pd.DataFrame, scale: Scale = "rate") -> tuple[pd.DataFrame, dict[str, int]]:
+def export_table(
+    joint: JointTable, more: pd.DataFrame | None, scale: Scale = "rate"
+) -> tuple[pd.DataFrame, dict[str, int]]:
     """The table, and per column the number of released categories that it lacks for want of a name.
 
     The bank can name its own categories, those of public columns, and those in `more`.
     """
     release, book = joint.received.release, joint.received.disclosure.book
-    tables, unnamed = {}, {}
-    for column, (own, fitted) in zip(book.columns, joint.encoder().columns_.items(), strict=True):
+    tables, unnamed, encoder = {}, {}, joint.encoder()
+    frame = None if more is None else Frame(more).derived(encoder.lineages)
+    for column, (own, fitted) in zip(book.columns, encoder.columns_.items(), strict=True):
         public = release.columns[column].name
         lineage = fitted.recipe.lineage
-        parts = [
-            factorise(more[name], width)
-            for name, width in zip(lineage.inputs, lineage.widths, strict=True)
-            if name in more
-        ]
-        seen = crossed(parts).names if parts else None
+        seen = frame and frame.factorise(frame.locate([own])[0], fitted.width).names
         offered = pa.concat_arrays([fitted.names[:0], *(names for names in (public, seen) if names is not None)])
         parents = list(_parent_rows(fitted, pa.concat_arrays([fitted.names, offered])))
         offered = offered.filter(others_on(offered, fitted.evidence).weight > 0)
@@ -45,6 +42,10 @@ def export_table(joint: JointTable, more: pd.DataFrame, scale: Scale = "rate") -
         table = column_table(whole, binary_limits(whole), log_odds=False)
         table.loc[~table["source"].isin(["own", "joint", "others"]), ["lower", "upper"]] = np.nan
         table.insert(0, "match", np.where(table["category"] == MISSING, "missing", "name"))
+        codes = table.loc[table.index[table["match"] == "missing"].repeat(len(lineage.blanks[-1]))]
+        table = pd.concat(
+            [table, codes.assign(match="name", category=lineage.blanks[-1][: len(codes)], rows=0, defaults=0)]
+        )
         other = {"match": "other", "value": fitted.smoothing.fallback, "rows": 0, "defaults": 0, "source": "prior"}
         tables[own] = pd.concat([table, *parents, pd.DataFrame([other])]).astype(
             {"rows": np.int64, "defaults": np.int64}

@@ -19,14 +19,20 @@ class Routing(BaseModel):
     changed: int = 0
     """In microseconds from 1970. It only ever rises."""
 
-    def release_for(self, routing_key: str | None) -> str:
+    def release_for(self, routing_key: object) -> str:
         if self.live is None:
             raise NotInService("No release is in service. Put one there with `fedenc client promote`.")
-        if not (self.candidate and routing_key):
+        if not self.candidate or routing_key in (None, ""):
             return self.live
         hashed = hashes.Hash(hashes.SHA256())
-        hashed.update(routing_key.encode())
+        hashed.update(str(routing_key).encode())
         return self.candidate if int.from_bytes(hashed.finalize()[:4], "big") < self.share * 2**32 else self.live
+
+
+class Published(Routing):
+    """As Redis has it."""
+
+    withdrawn: tuple[ReleaseName, ...] = ()
 
 
 class Change(BaseModel):

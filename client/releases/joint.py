@@ -50,6 +50,7 @@ def planned_encoder(plan: Settings) -> TargetEncoder:
     """A local encoder of the plan's columns, not fitted yet."""
     return TargetEncoder(
         widths=plan.widths or None,
+        missing_codes=plan.missing_codes or None,
         parents=plan.parents or None,
         crosses=plan.crosses or None,
         columns=None if plan.inputs == list(plan.columns) else plan.columns,

@@ -37,6 +37,7 @@ class WOEEncoder(TargetEncoder):
         min_count: float = 0,
         cv: Any = 5,
         widths: Mapping[str, int] | None = None,
+        missing_codes: Mapping[str, Sequence[Any]] | None = None,
         parents: Mapping[str, Any] | None = None,
         crosses: Mapping[str, Sequence[str]] | None = None,
         columns: Sequence[str] | None = None,
@@ -49,6 +50,7 @@ class WOEEncoder(TargetEncoder):
         self.min_count = min_count
         self.cv = cv
         self.widths = widths
+        self.missing_codes = missing_codes
         self.parents = parents
         self.crosses = crosses
         self.columns = columns

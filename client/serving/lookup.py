@@ -29,6 +29,8 @@ class Encoded:
     """The columns in whose category no bank has loans."""
     stale: bool = False
     """Whether Redis could not say that this release is still the one to use."""
+    withdrawn: bool = False
+    """By the operator, as of the last time that the bank published."""
 
 
 class ColumnLookup:
@@ -100,7 +102,7 @@ class Lookup:
                 n: values[headers[i]] for n, i in zip(self.inputs, match_columns(self.inputs, headers), strict=True)
             }
 
-    def encode(self, values: Mapping[str, object], stale: bool = False) -> Encoded:
+    def encode(self, values: Mapping[str, object], stale: bool = False, withdrawn: bool = False) -> Encoded:
         given, rates, unseen = self.given(values), {}, []
         for name, column in self.columns.items():
             category = column.lineage.name_of([given[part] for part in column.lineage.inputs])
@@ -110,4 +112,4 @@ class Lookup:
             if not known:
                 unseen.append(name)
         log_odds = log_odds_ratio(np.array(list(rates.values())), self.base).tolist()
-        return Encoded(self.release, rates, dict(zip(rates, log_odds, strict=True)), unseen, stale)
+        return Encoded(self.release, rates, dict(zip(rates, log_odds, strict=True)), unseen, stale, withdrawn)

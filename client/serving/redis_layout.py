@@ -98,9 +98,18 @@ def connect(url: str, timeout: float) -> "Redis":
     except ImportError:
         raise InputError("Redis needs an extra. In fedenc's clone, run: pip install '.[redis]'") from None
     try:
-        return Redis.from_url(url, socket_timeout=timeout, socket_connect_timeout=timeout, retry=Retry(NoBackoff(), 1))
-    except ValueError:
-        raise InputError("The Redis URL is not valid. Give one such as redis://127.0.0.1:6379/0.") from None
+        client = Redis.from_url(
+            url, socket_timeout=timeout, socket_connect_timeout=timeout, retry=Retry(NoBackoff(), 1)
+        )
+        # A URL that is shared with other programs may ask for text, but the tables are read as bytes.
+        options = client.connection_pool.connection_kwargs
+        options["decode_responses"] = False
+        client.connection_pool.connection_class(**options)
+    except (ValueError, TypeError):
+        raise InputError(
+            "The Redis URL, or an option in it, is not valid. Give one such as redis://127.0.0.1:6379/0."
+        ) from None
+    return client
 
 
 def _fields(column: ColumnLookup) -> Iterator[tuple[bytes, bytes | float]]:

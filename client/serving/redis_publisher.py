@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from fedenc.client.deploy.folder import BankFolder
-from fedenc.client.releases.in_service import InService, Routing
+from fedenc.client.releases.in_service import InService, Published
 from fedenc.client.serving.lookup import Lookup
 from fedenc.client.serving.redis_layout import Header, Keys, connect, laid_out
 from fedenc.common.addresses import is_loopback
@@ -56,7 +56,10 @@ class Publisher:
                     together.persist(key) if release in wanted else together.expire(key, RETIRED_SECONDS)
             together.delete(self.keys.releases)
             together.sadd(self.keys.releases, *wanted)
-            together.set(self.keys.service, state.model_dump_json(include=set(Routing.model_fields)))
+            together.set(
+                self.keys.service,
+                Published(**dict(state), withdrawn=tuple(self._bank.releases.withdrawn())).model_dump_json(),
+            )
             together.execute()
 
     def _header(self, redis: Any, release: str) -> Header | None:

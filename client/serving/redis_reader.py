@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from fedenc.client.releases.in_service import NotInService, Routing
+from fedenc.client.releases.in_service import NotInService, Published
 from fedenc.client.serving.loaded import Loaded
 from fedenc.client.serving.lookup import Encoded, Lookup
 from fedenc.client.serving.redis_layout import LAYOUT, Header, Keys, connect, read_back
@@ -30,20 +30,20 @@ class RedisReader:
         self._redis: Any = connect(url, timeout)
         self._keys, self._retry_seconds = Keys(prefix), retry_seconds
         self._tables, self._switching = Loaded(self._load), threading.Lock()
-        self._text, self._routing = b"", Routing()
+        self._text, self._routing = b"", Published()
         self._problem, self._retry_at = "", 0.0
 
     def encode(
-        self, values: Mapping[str, object], release: str | None = None, routing_key: str | None = None
+        self, values: Mapping[str, object], release: str | None = None, routing_key: str | int | None = None
     ) -> Encoded:
         """`values` has every column that the release reads. `release` pins one."""
-        if release:
-            return self._tables[release].encode(values)
         if time.monotonic() >= self._retry_at:
             self._follow()
-        if self._problem and not self._routing.live:
-            raise NotInService(self._problem)
-        return self._tables[self._routing.release_for(routing_key)].encode(values, stale=bool(self._problem))
+        routing, problem = self._routing, "" if release else self._problem
+        if problem and not routing.live:
+            raise NotInService(problem)
+        release = release or routing.release_for(routing_key)
+        return self._tables[release].encode(values, bool(problem), release in routing.withdrawn)
 
     def _follow(self) -> None:
         try:
@@ -63,7 +63,8 @@ class RedisReader:
         if not self._switching.acquire(blocking=not self._routing.live):
             return
         try:
-            routing = Routing.model_validate_json(text)
+            # Another thread may have switched since `text` was read.
+            routing = Published.model_validate_json(text := self._ask("get", self._keys.service) or b"")
             if routing.changed < self._routing.changed:
                 raise NotInService(f"Redis has gone back to an earlier state. {_PUBLISH}")
             self._tables.kept = (routing.live, routing.candidate, self._routing.live, self._routing.candidate)
@@ -86,7 +87,7 @@ class RedisReader:
         except (ValueError, KeyError, StorageError):
             pass
         raise NotInService(
-            f"Redis does not have all of release {release!r}. To pin it, list it in redis_keep. {_PUBLISH}"
+            f"Redis does not have all of release {release!r}. A pin is a full name that is in redis_keep. {_PUBLISH}"
         )
 
     def _whole(self, key: str) -> dict[bytes, bytes]:

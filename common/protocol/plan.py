@@ -13,17 +13,20 @@ from cryptography import x509
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from fedenc.common.arrays import Ints
-from fedenc.common.documents import Document
+from fedenc.common.documents import Document, Texts
 from fedenc.common.errors import InputError, about, listed
 from fedenc.common.protocol.keystream import digest
 from fedenc.common.protocol.levels import Level, levels_of
 from fedenc.common.statistics.periods import MONTHS, Calendar, months_later
 from fedenc.common.statistics.windows import known_days
-from fedenc.common.tables.lineage import Lineage, inputs_of, lineages_of
-from fedenc.common.tables.reading import read_toml
+from fedenc.common.tables.lineage import Lineage, inputs_of, lineages_of, require_pattern
+from fedenc.common.tables.opening import read_toml
 
 MOST_BANKS = 255
 """Votes are summed in one byte."""
+
+OF_INPUTS = ("widths", "patterns", "missing_codes", "definitions")
+"""The settings that can name a column that is only a part of another."""
 
 TWO_BANKS = (
     "With min_banks = 2, two banks that alone hold a category can each work out the other's noised figures "
@@ -93,6 +96,8 @@ class Settings(Document):
     columns: tuple[Name, ...] = Field(min_length=1, max_length=2000)
     public: tuple[Name, ...] = ()
     widths: dict[Name, Annotated[int, Field(ge=1, le=64)]] = {}  # noqa: RUF012
+    patterns: dict[Name, Meaning] = {}  # noqa: RUF012
+    missing_codes: dict[Name, Texts] = {}  # noqa: RUF012
     definitions: dict[Name, Meaning] = {}  # noqa: RUF012
     neutral_missing: tuple[Name, ...] = ()
     parents: dict[Name, Annotated[tuple[Any, ...], BeforeValidator(_as_written)]] = {}  # noqa: RUF012
@@ -114,8 +119,10 @@ class Settings(Document):
         _once(self.columns, "column")
         lineages = self.lineages
         levels_of(lineages)
-        for setting in ("public", "widths", "definitions", "neutral_missing"):
-            known = {*lineages, *(self.inputs if setting in ("widths", "definitions") else ())}
+        for pattern in self.patterns.values():
+            require_pattern(pattern)
+        for setting in ("public", "neutral_missing", *OF_INPUTS):
+            known = {*lineages, *(self.inputs if setting in OF_INPUTS else ())}
             if stray := [column for column in getattr(self, setting) if column not in known]:
                 raise ValueError(f"{setting} names {listed(stray)}, which is not among the columns")
         if both := set(self.neutral_missing) & {n for of in lineages.values() if of.joined for n in of.inputs}:
@@ -130,7 +137,7 @@ class Settings(Document):
 
     @property
     def lineages(self) -> dict[str, Lineage]:
-        return lineages_of(self.columns, self.widths, self.parents, self.crosses)
+        return lineages_of(self.columns, self.widths, self.parents, self.crosses, self.missing_codes)
 
     @property
     def inputs(self) -> list[str]:

@@ -9,10 +9,10 @@ from typing import Any
 from fedenc.common.errors import listed
 from fedenc.common.protocol.keystream import digest
 from fedenc.common.protocol.levels import level_name
-from fedenc.common.protocol.plan import Plan, Settings, fingerprint
+from fedenc.common.protocol.plan import OF_INPUTS, Plan, Settings, fingerprint
 
 _OF_EVERY_FIGURE = ("row_means", "default_means", "epsilon", "label_delay_days", "bad_within_months", "window_days")
-_PER_COLUMN = ("public", "neutral_missing", "widths", "definitions", "parents", "crosses")
+_PER_COLUMN = ("public", "neutral_missing", *OF_INPUTS, "parents", "crosses")
 
 
 def plan_path(folder: Path, version: int) -> Path:
@@ -68,6 +68,8 @@ def _facts(plan: Plan) -> Iterator[tuple[str, str]]:
         traits += [f"the cross of {listed(plan.crosses[column])}"] if column in plan.crosses else []
         traits += [f"parents {' then '.join(map(_parent, plan.parents[column]))}"] if plan.parents.get(column) else []
         traits += [f"width {plan.widths[column]}"] if column in plan.widths else []
+        traits += [f"pattern {plan.patterns[column]!r}"] if column in plan.patterns else []
+        traits += [f"missing codes {listed(plan.missing_codes[column], 100)}"] if column in plan.missing_codes else []
         traits += ["missing is neutral"] if column in plan.neutral_missing else []
         traits += [repr(plan.definitions[column])] if column in plan.definitions else []
         yield f"column {column!r}", ", ".join(traits)

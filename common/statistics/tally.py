@@ -33,7 +33,7 @@ class Target:
         total = float(weighted.sum())
         mean = total / count
         if binary:
-            base = mean if 0 < mean < 1 else half_row_rate(count, total)
+            base = base_rate(count, total)
             defaulted = np.flatnonzero(values) if weights is None else None
             return cls(values, binary, weights, weighted, count, base, total * (1 - mean), defaulted)
         squares = count * float(np.average((values - mean) ** 2, weights=weights))
@@ -65,6 +65,11 @@ class Tally:
     def take(self, at: Ints) -> "Tally":
         """The categories at these positions; -1 gives an empty one."""
         return Tally(gather(self.count, at), gather(self.total, at))
+
+
+def base_rate(rows: float, defaults: float) -> float:
+    """Loans of one class get half a row of each."""
+    return float(defaults / rows) if 0 < defaults < rows else half_row_rate(rows, defaults)
 
 
 def half_row_rate(rows: float, defaults: float) -> float:

@@ -12,14 +12,14 @@ from fedenc.common.statistics.tally import Tally
 VINTAGE_ROWS = 100
 
 
-def vintages_of(months: Ints) -> tuple[Ints, int]:
-    """Each loan's vintage, and their number. A vintage is a month, or as many as make `VINTAGE_ROWS` loans."""
+def vintages_of(months: Ints, loans: Floats | None = None) -> tuple[Ints, int]:
+    """The vintage of each loan, or of so many, and their number. It is a month, or as many as make `VINTAGE_ROWS`."""
     if not len(months):
         return months, 1
     months = months - months.min()
-    rows, vintage, filled = np.bincount(months), [], 0
+    rows, vintage, filled = np.bincount(months, loans), [], 0
     current = 0
-    for count, later in zip(rows.tolist(), (len(months) - rows.cumsum()).tolist(), strict=True):
+    for count, later in zip(rows.tolist(), (rows.sum() - rows.cumsum()).tolist(), strict=True):
         vintage.append(current)
         filled += count
         if filled >= VINTAGE_ROWS and later >= VINTAGE_ROWS:
@@ -38,9 +38,9 @@ def per_loan(vintages: Tally, base: float) -> Tally:
     return Tally(rates * (1 - rates), vintage_means(vintages, base))
 
 
-def exposure_of(codes: Ints, size: int, vintage: Ints, loan: Tally) -> Tally:
-    """Per category, from each loan's code and vintage."""
-    count, total = (np.bincount(codes, figure[vintage], size) for figure in (loan.count, loan.total))
+def exposure_of(codes: Ints, size: int, vintage: Ints, loan: Tally, loans: Floats | float = 1.0) -> Tally:
+    """Per category, from the code and vintage of each loan, or of so many."""
+    count, total = (np.bincount(codes, figure[vintage] * loans, size) for figure in (loan.count, loan.total))
     return Tally(count.astype(np.float64), total.astype(np.float64))
 
 

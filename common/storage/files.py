@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from filelock import FileLock, Timeout
 
@@ -13,15 +14,27 @@ from fedenc.common.errors import InputError, StorageError
 
 
 def write_files(files: Mapping[Path, str | bytes], inputs: Sequence[Path] = (), *, final: bool = False) -> None:
-    """Write all files beside their places, readable by the owner only, and only then move them in.
+    with staged_files(list(files), inputs, final=final) as opened:
+        for path, content in files.items():
+            opened[path].write(_encoded(path, content))
+
+
+@contextmanager
+def staged_files(
+    paths: Sequence[Path], inputs: Sequence[Path] = (), *, final: bool = False
+) -> Iterator[dict[Path, IO[bytes]]]:
+    """Files to write beside their places, readable by the owner only. They are moved in only if all goes well.
 
     A `final` file is read-only, and never takes the place of another.
     """
     staged: dict[Path, Path] = {}
+    opened: dict[Path, IO[bytes]] = {}
     try:
-        for path, content in files.items():
+        for path in paths:
             if path.exists() and any(path.samefile(given) for given in inputs if given.exists()):
                 raise InputError(f"{path} is an input, and would be overwritten. Choose another --out.")
+            if any(given.is_dir() and path.resolve().is_relative_to(given.resolve()) for given in inputs):
+                raise InputError(f"{path} is inside an input, and would become part of it. Choose another --out.")
             if path.is_dir():
                 raise InputError(f"{path} is a folder. Name a file.")
             if final and path.exists():
@@ -29,11 +42,13 @@ def write_files(files: Mapping[Path, str | bytes], inputs: Sequence[Path] = (), 
             for folder in reversed([parent for parent in path.parents if not parent.exists()]):
                 folder.mkdir(0o700, exist_ok=True)
             descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".fedenc-")
-            staged[path] = Path(name)
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(_encoded(path, content))
-                file.flush()
-                os.fsync(file.fileno())
+            staged[path], opened[path] = Path(name), os.fdopen(descriptor, "wb")
+        path = next(iter(paths), Path())
+        yield opened
+        for path, file in opened.items():
+            file.flush()
+            os.fsync(file.fileno())
+            file.close()
             if final:
                 staged[path].chmod(0o400)
         for path, temporary in staged.items():
@@ -42,7 +57,9 @@ def write_files(files: Mapping[Path, str | bytes], inputs: Sequence[Path] = (), 
     except OSError as error:
         raise StorageError.of(path, error) from None
     finally:
-        for temporary in staged.values():
+        for path, temporary in staged.items():
+            with suppress(OSError):
+                opened[path].close()
             temporary.unlink(missing_ok=True)
 
 

@@ -47,7 +47,7 @@ def category_name(value: object, width: int = 0) -> str:
     >>> [category_name(value) for value in (" Dry CLEANER ", 7.0, "7.0", "007", None)]
     ['dry cleaner', '7', '7', '007', '']
     """
-    text = value if isinstance(value, str) else _as_text(value)
+    text = as_text(value)
     # Folding can undo normalisation, so normalise on both sides of it.
     name = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).strip()
     if not name.isprintable():
@@ -94,7 +94,9 @@ def find(names: pa.Array, among: pa.Array) -> Ints:
     return found
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
+    if isinstance(value, str):
+        return value
     if isinstance(value, list | set | np.ndarray):
         raise InputError(f"a cell holds the list {value!r:.40}. Give one text or number per row, such as 'car, home'.")
     if value is None or value is pd.NA or value != value:
@@ -131,7 +133,7 @@ def _object_texts(objects: NDArray[Any]) -> pa.Array:
     try:
         return pa.array(objects, TEXT, from_pandas=True)
     except (pa.ArrowTypeError, pa.ArrowInvalid):
-        return pa.array([value if isinstance(value, str) else _as_text(value) for value in objects], TEXT)
+        return pa.array(list(map(as_text, objects)), TEXT)
 
 
 def _factorise_arrow(column: pa.Array | pa.ChunkedArray, width: int) -> Factorised:

@@ -22,9 +22,10 @@ _DAYS = (
     *(f"{first}{mark}{second}{mark}%Y" for mark in "/.-" for first, second in (("%d", "%m"), ("%m", "%d"))),
     *("%d-%b-%y", "%d-%b-%Y", "%d%b%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%Y年%m月%d日"),
 )
+_MONTHS = ("%b-%y", "%b-%Y", "%b %Y", "%B %Y", "%Y年%m月")
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_FORMATS = tuple(day + time for time in _TIMES for day in _DAYS)
-_ISO = "ISO8601"
+_FORMATS = tuple(day + time for time in _TIMES for day in _DAYS) + _MONTHS
+ISO = "ISO8601"
 
 
 def read_days(values: Any, date_format: str | None = None, blank_ok: bool = False) -> Ints:
@@ -47,11 +48,22 @@ def read_days(values: Any, date_format: str | None = None, blank_ok: bool = Fals
 
 def format_of(values: Any) -> str | None:
     """The format that `read_days` finds for these values, if they are text and not ISO 8601."""
+    return None if (found := best_format(values)) == ISO else found
+
+
+def best_format(values: Any) -> str | None:
+    """ISO 8601 for real dates. None if they are all blank, or could be read in two ways."""
     series = one_column(values)
-    if _holds_dates(series) or not (distinct := _Texts(series)).written.any():
+    if _holds_dates(series):
+        return ISO
+    if not (distinct := _Texts(series)).written.any():
         return None
     first, *others = _readings(distinct.texts, None)
-    return None if others or first == _ISO else first
+    return None if others else first
+
+
+def is_iso(values: Any) -> bool:
+    return best_format(values) == ISO
 
 
 def _holds_dates(series: "pd.Series[Any]") -> bool:
@@ -95,7 +107,7 @@ def _from_text(series: "pd.Series[Any]", date_format: str | None) -> Ints:
 def _readings(texts: "pd.Series[str]", date_format: str | None) -> dict[str, Ints]:
     """Under each format that fits all texts or, if none does, under the one that fits most."""
     readings = {}
-    for form in (date_format, _ISO) if date_format else (_ISO,):
+    for form in (date_format, ISO) if date_format else (ISO,):
         readings[form] = _parse(texts, form)
         if (readings[form] != _UNREADABLE).all():
             return {form: readings[form]}
@@ -117,5 +129,5 @@ def _parse(texts: "pd.Series[str]", form: str) -> Ints:
         # pandas puts the years up to 68 in this century.
         days = np.where(days > day_of(date.today()) + _FUTURE_DAYS, NEVER, days)
     # It would also take a bare year or month, and words such as "today".
-    shape = r"^[0-9]{8}|^[0-9]{4}[^0-9][0-9]+[^0-9][0-9]" if form == _ISO else "[0-9]"
+    shape = r"^[0-9]{8}|^[0-9]{4}[^0-9][0-9]+[^0-9][0-9]" if form == ISO else "[0-9]"
     return np.where((days == NEVER) | ~texts.str.contains(shape).to_numpy(), _UNREADABLE, days)

@@ -16,7 +16,7 @@ from scipy import sparse
 from fedenc.common.arrays import Ints
 from fedenc.common.errors import InputError, about, listed
 from fedenc.common.tables.categories import Column, Factorised, factorise, factorise_spellings
-from fedenc.common.tables.lineage import Lineage, crossed
+from fedenc.common.tables.lineage import Lineage, blanked, crossed
 
 
 @dataclass(frozen=True)
@@ -93,16 +93,16 @@ class Frame:
         return self._joined.get(position) or self._factorised.get((position, width))
 
     def derived(self, lineages: Mapping[str, Lineage]) -> "Frame":
-        """With each joined column in the place of the one whose name it has, or else at the end."""
+        """With each derived column in the place of the one whose name it has, or else at the end."""
         plain = self._source or self
-        if not (joined := {name: lineage for name, lineage in lineages.items() if lineage.joined}):
+        if not (joined := {name: lineage for name, lineage in lineages.items() if lineage.derived}):
             return plain
         frame = copy(plain)
         frame.names = [*plain.names, *(name for name in joined if name not in plain.names)]
         frame._joined, frame._source = {}, plain
         for position, lineage in zip(frame.locate(list(joined)), joined.values(), strict=True):
-            parts = zip(plain.locate(lineage.inputs), lineage.widths, strict=True)
-            frame._joined[position] = crossed([plain.factorise(*part) for part in parts])
+            parts = map(plain.factorise, plain.locate(lineage.inputs), lineage.widths)
+            frame._joined[position] = crossed(list(map(blanked, parts, lineage.blanks)))
         return frame
 
     def column(self, position: int) -> Column:

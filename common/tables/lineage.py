@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedenc.common.errors import InputError, about, listed
-from fedenc.common.tables.categories import TEXT, Factorised, category_name, find
+from fedenc.common.tables.categories import MISSING, TEXT, Factorised, category_name, find
 
 JOIN = " X "
 """No name has a capital letter, so this cannot be part of one."""
@@ -67,6 +67,13 @@ class Lineage:
     """The columns that are read, the broadest first."""
     widths: tuple[int, ...] = (0,)
     steps: tuple[Step, ...] = ()
+    blanks: tuple[tuple[str, ...], ...] = ((),)
+    """For each input, the names that stand for a missing value."""
+
+    @property
+    def derived(self) -> bool:
+        """Whether its names are other than one column's own."""
+        return self.joined or any(self.blanks)
 
     @property
     def joined(self) -> bool:
@@ -81,7 +88,8 @@ class Lineage:
 
     def name_of(self, values: Sequence[object]) -> str:
         """From one value of each input."""
-        return JOIN.join(map(category_name, values, self.widths))
+        names = map(category_name, values, self.widths)
+        return JOIN.join([MISSING if name in blanks else name for name, blanks in zip(names, self.blanks, strict=True)])
 
 
 def lineages_of(
@@ -89,6 +97,7 @@ def lineages_of(
     widths: Mapping[str, int] | None = None,
     parents: Mapping[str, Any] | None = None,
     crosses: Mapping[str, Sequence[str]] | None = None,
+    missing_codes: Mapping[str, Sequence[Any]] | None = None,
 ) -> dict[str, Lineage]:
     """A cross is smoothed toward its first column, and any `parents` of it go on from there."""
     widths, parents, crosses = widths or {}, parents or {}, crosses or {}
@@ -100,7 +109,9 @@ def lineages_of(
     lineages = {}
     for column in columns:
         with about(f"column {column!r}"):
-            lineages[column] = _lineage(column, widths, parents.get(column, ()), crosses.get(column))
+            lineage = _lineage(column, widths, parents.get(column, ()), crosses.get(column))
+            codes = ((missing_codes or {}).get(name, ()) for name in lineage.inputs)
+            lineages[column] = replace(lineage, blanks=tuple(map(blank_names, codes, lineage.widths)))
     for column, lineage in lineages.items():
         if nested := [name for name in lineage.inputs if name in crosses]:
             raise InputError(f"{column!r} is made from {nested[0]!r}, which names a cross. Use a column of the loans")
@@ -109,6 +120,26 @@ def lineages_of(
 
 def inputs_of(lineages: Mapping[str, Lineage]) -> list[str]:
     return list(dict.fromkeys(name for lineage in lineages.values() for name in reversed(lineage.inputs)))
+
+
+def blank_names(codes: Any, width: int) -> tuple[str, ...]:
+    listed_codes = codes if isinstance(codes, list | tuple | set) else [codes]
+    return tuple(sorted({category_name(code, width) for code in listed_codes} - {MISSING}))
+
+
+def blanked(rows: Factorised, blanks: tuple[str, ...]) -> Factorised:
+    if not blanks:
+        return rows
+    names = pc.dictionary_encode(pc.if_else(pc.is_in(rows.names, pa.array(blanks, TEXT)), MISSING, rows.names))
+    return Factorised(names.dictionary, names.indices.to_numpy()[rows.codes])
+
+
+def require_pattern(pattern: str) -> None:
+    try:
+        for whole in (pattern, f"({pattern})"):
+            pc.match_substring_regex(pa.array([""]), whole)
+    except pa.ArrowInvalid as error:
+        raise InputError(f"the pattern {pattern!r} cannot be used: {error}. Correct it") from None
 
 
 def crossed(columns: Sequence[Factorised]) -> Factorised:
@@ -161,11 +192,7 @@ def _step(rule: Any, parts: int, width: int) -> Step:
         return Step(parts, prefix=int(rule))
     ((kind, given),) = rule.items() if isinstance(rule, Mapping) and len(rule) == 1 else [(None, None)]
     if kind == "pattern" and isinstance(given, str) and given:
-        try:
-            for pattern in (given, f"({given})"):
-                pc.match_substring_regex(pa.array([""]), pattern)
-        except pa.ArrowInvalid as error:
-            raise InputError(f"its pattern {given!r} cannot be used: {error}. Correct it") from None
+        require_pattern(given)
         return Step(parts, pattern=given)
     if kind == "table" and isinstance(given, Mapping) and given:
         table: dict[str, str] = {}

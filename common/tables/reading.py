@@ -1,108 +1,98 @@
-"""Reading the files that people give: TOML, and tables of CSV, TSV or Parquet."""
+"""The one reader of tables, behind every command: text, Parquet, workbooks and queries, a chunk at a time."""
 
-import csv
-import re
-import tomllib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet
-from cryptography.hazmat.primitives import hashes
 
-from fedenc.common.arrays import Ints
-from fedenc.common.errors import InputError, about
+from fedenc.common.errors import about
+from fedenc.common.progress import report_progress
+from fedenc.common.tables.chunks import Chunk, Dialect
 from fedenc.common.tables.delimited import read_delimited
-from fedenc.common.tables.headers import match_columns
+from fedenc.common.tables.headers import header_key
+from fedenc.common.tables.opening import file_errors
+from fedenc.common.tables.parquet import PARQUET, read_parquet
+from fedenc.common.tables.query import Query, read_query
+from fedenc.common.tables.spark import read_spark
+from fedenc.common.tables.workbook import WORKBOOKS, read_workbook
 
-PARQUET, SPREADSHEETS = (".parquet", ".pq"), (".xlsx", ".xls", ".ods")
-
-
-def read_bytes(path: Path) -> bytes:
-    with _file_errors(""):
-        return path.read_bytes()
-
-
-def file_digest(path: Path) -> str:
-    with about(str(path)), _file_errors(""), path.open("rb") as file:
-        hashed = hashes.Hash(hashes.SHA256())
-        while block := file.read(1 << 20):
-            hashed.update(block)
-    return hashed.finalize().hex()
+PLAIN = Dialect()
+MOST_HELD = 2_000_000
+"""The rows that a command takes, if it needs them all in memory and a sample will do."""
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    with _file_errors("Save it as UTF-8."):
-        text = path.read_text("utf-8-sig")
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        # The line is shown in ASCII, so that a curly quote or a no-break space stands out.
-        place = re.search(r"line (\d+)", str(error))
-        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
-        raise InputError(f"this is not valid TOML: {error}. Correct {line!a:.120}.") from None
+def read_chunks(path: Path, wanted: Sequence[str], dialect: Dialect = PLAIN, whole: bool = False) -> Iterator[Chunk]:
+    """At least one, with the `wanted` columns or with the `whole` of each row. The next is read while one is used.
 
-
-def name_files(paths: Sequence[Path]) -> dict[str, Path]:
-    """Each bank's file under the bank's name: the file's stem or, if stems repeat, its whole path."""
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise InputError("a file is given twice, so its bank would count twice. Give each file once.")
-    by_stem = {path.stem: path for path in paths}
-    return by_stem if len(by_stem) == len(paths) else {str(path): path for path in paths}
-
-
-def read_table(path: Path, columns: Sequence[str], encoding: str = "utf-8") -> pd.DataFrame:
-    """The named columns, indexed by the row number that a spreadsheet would show.
-
-    Headers match whatever their case and spacing. CSV cells stay text, so codes keep their leading zeros.
+    Errors do not name the file, so that a caller can name it once for these and its own.
     """
-    wanted = list(dict.fromkeys(columns))
-    return read_columns(path, wanted, encoding).set_axis(wanted, axis="columns")
+    source = _chunks(path, list(dict.fromkeys(wanted)), dialect, whole)
+    with ThreadPoolExecutor(1) as reader:
+        try:
+            chunk, following = reader.submit(next, source).result(), reader.submit(next, source, None)
+            while (after := following.result()) is not None:
+                following = reader.submit(next, source, None)
+                report_progress(path.name, chunk.done)
+                yield chunk
+                chunk = after
+            yield replace(chunk, last=True)
+        finally:
+            # A database's connection must be closed by the thread that opened it.
+            reader.submit(source.close)
+            report_progress(None, None)
 
 
-def read_columns(path: Path, wanted: list[str], encoding: str) -> pd.DataFrame:
-    """Like `read_table`, but under the file's own spelling of each header."""
-    table, rows = _read(path, wanted, encoding, whole=False)
-    return as_frame(table.select(match_columns(wanted, table.column_names)), rows)
+def read_all(
+    path: Path,
+    wanted: Sequence[str],
+    dialect: Dialect = PLAIN,
+    whole: bool = False,
+    on_sample: Callable[[str], None] | None = None,
+) -> Chunk:
+    """As one chunk. With `on_sample`, a file of over `MOST_HELD` rows gives a random part of them, and it is told."""
+    parts, draws, share, rows, rng = list[Chunk](), list[np.ndarray](), 1.0, 0, np.random.default_rng(0)
+    with about(str(path)):
+        for chunk in read_chunks(path, wanted, dialect, whole):
+            parts, draws, rows = [*parts, chunk], [*draws, rng.random(len(chunk.rows))], rows + len(chunk.rows)
+            while on_sample and share * rows > MOST_HELD:
+                share /= 2
+            for i, (part, drawn) in enumerate(zip(parts, draws, strict=True)):
+                if share < 1 and not (kept := drawn < share).all():
+                    parts[i], draws[i] = replace(part, table=part.table.filter(kept), rows=part.rows[kept]), drawn[kept]
+    numbers = np.concatenate([part.rows for part in parts])
+    if on_sample and share < 1:
+        on_sample(f"{path} has {rows:,} rows, so a random {len(numbers):,} of them are used.")
+    return replace(parts[-1], table=pa.concat_tables(part.table for part in parts), rows=numbers)
 
 
-def as_frame(table: pa.Table, rows: Ints) -> pd.DataFrame:
-    frame: pd.DataFrame = table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
-    return frame.set_axis(pd.Index(rows, name="row"))
+def read_table(path: Path, columns: Sequence[str], dialect: Dialect = PLAIN) -> pd.DataFrame:
+    """The named columns, indexed by row number. Text stays text, so codes keep their leading zeros."""
+    chunk = read_all(path, columns, dialect)
+    with about(str(path)):
+        return chunk.frame(columns)
 
 
-def read_whole(path: Path, required: Sequence[str], encoding: str) -> tuple[pa.Table, Ints]:
-    """Every column, under its own header, and each row's number."""
-    table, rows = _read(path, list(required), encoding, whole=True)
-    return table.replace_schema_metadata(), rows
+def file_of(path: Path) -> Path:
+    """Without the `#sheet` that can follow a workbook's name."""
+    name = Path(path.name.rpartition("#")[0])
+    return path.with_name(name.name) if name.suffix.lower() in WORKBOOKS and not path.exists() else path
 
 
-def _read(path: Path, wanted: list[str], encoding: str, whole: bool) -> tuple[pa.Table, Ints]:
-    remedy = "Save it as UTF-8, or name its encoding: --encoding, or `encoding` in a bank's config."
-    with about(str(path)), _file_errors(remedy):
-        if path.suffix.lower() in SPREADSHEETS:
-            raise InputError("spreadsheets cannot be read. Save the sheet as CSV.")
-        if path.suffix.lower() not in PARQUET:
-            return read_delimited(path, wanted, encoding)
-        file = pa.parquet.ParquetFile(path)
-        header = file.schema_arrow.names
-        found = [header[i] for i in match_columns(wanted, header)]
-        table = file.read(None if whole else found)
-        return table, np.arange(1, table.num_rows + 1)
-
-
-@contextmanager
-def _file_errors(encoding_remedy: str) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError:
-        raise InputError("there is no such file. Check the path.") from None
-    except UnicodeError as error:
-        raise InputError(f"it is not {getattr(error, 'encoding', 'valid')} text. {encoding_remedy}") from None
-    except (OSError, LookupError, csv.Error, pa.ArrowException) as error:
-        reason = getattr(error, "strerror", None) or str(error).splitlines()[0]
-        raise InputError(f"it cannot be read: {reason.rstrip('.')}. Check the file and its format.") from None
+def _chunks(path: Path, wanted: list[str], dialect: Dialect, whole: bool) -> Generator[Chunk, None, None]:
+    keys, file = set(map(header_key, wanted)), file_of(path)
+    with file_errors("Save it as UTF-8, or name its encoding: --encoding, or `encoding` in a bank's config."):
+        if file.suffix.lower() in WORKBOOKS:
+            chunks = read_workbook(file, path.name[len(file.name) + 1 :], wanted)
+        elif path.suffix.lower() in PARQUET or path.is_dir():
+            chunks = read_parquet(path, wanted, whole)
+        elif query := Query.at(path):
+            chunks = read_spark(query.text, wanted, whole) if query.in_spark else read_query(query, wanted)
+        else:
+            chunks = read_delimited(path, wanted, dialect)
+        for chunk in chunks:
+            at = [i for i, name in enumerate(chunk.table.column_names) if whole or header_key(name) in keys]
+            yield replace(chunk, table=chunk.table.select(at))

@@ -11,13 +11,17 @@ from fedenc.common.arrays import Flags, Floats
 from fedenc.common.errors import InputError, about, listed
 from fedenc.common.statistics.tally import Target
 from fedenc.common.tables.categories import MISSING, factorise
+from fedenc.common.tables.decimals import DECIMAL_SETTING, number_in
 from fedenc.common.tables.frames import Frame, one_column
 
 TargetType = Literal["auto", "binary", "continuous", "multiclass"]
 
 DEFAULT_WORDS, GOOD_WORDS = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
 _WORDS = dict.fromkeys(DEFAULT_WORDS, "1") | dict.fromkeys(GOOD_WORDS, "0")
-_RECODE = "Recode it as 1 for a default and 0 otherwise (true/false and yes/no also work)."
+_RECODE = (
+    "Recode it as 1 for a default and 0 otherwise (true/false and yes/no also work), or at the command line give "
+    "--default-values and --good-values."
+)
 
 
 def require_apart(target: str, columns: Sequence[str]) -> None:
@@ -45,8 +49,7 @@ def read_target(values: Any, kind: TargetType = "auto", weights: Any = None) -> 
     if not (finite := np.isfinite(numbers)).all():
         raise InputError(
             f"the label is neither binary nor a finite number: {found_in(~finite, series)}. {_RECODE} "
-            "Write a continuous target with a decimal point and no units, and for classes set "
-            "target_type='multiclass'."
+            f"Write a continuous target with no units. {DECIMAL_SETTING} For classes, set target_type='multiclass'."
         )
     binary = kind != "continuous" and not other.any()
     return Target.of(numbers, binary, None if weights is None else _weights(weights, len(numbers)))
@@ -89,13 +92,6 @@ def _numbers(series: "pd.Series[Any]") -> tuple[Floats, Flags]:
     return distinct[column.codes], (np.array(names, object) == MISSING)[column.codes]
 
 
-def number_in(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return np.nan
-
-
 def _weights(values: Any, rows: int) -> Floats:
     with about("sample_weight"):
         weights = read_numbers(values)
@@ -128,8 +124,6 @@ def read_amounts(frame: Frame, columns: Sequence[str]) -> list[Floats]:
     for name, position in zip(columns, frame.locate(columns), strict=True):
         numbers, blank = _numbers(series := one_column(frame.column(position)))
         if (bad := ~np.isfinite(numbers) & ~blank).any():
-            raise InputError(
-                f"column {name!r}: {found_in(bad, series)}. Give numbers with a decimal point and no units."
-            )
+            raise InputError(f"column {name!r}: {found_in(bad, series)}. Give numbers with no units. {DECIMAL_SETTING}")
         amounts.append(numbers)
     return amounts

@@ -64,6 +64,8 @@ _EXPLAINED: dict[str, tuple[object, str]] = {
     "columns": (None, "The columns to encode. Each bank maps its own names onto these."),
     "public": (["naics"], "Columns whose released category names the server may see."),
     "widths": ({"zip": 5}, "Code widths, to restore lost leading zeros."),
+    "patterns": ({"zip": "[0-9]{5}"}, "What a column's codes must look like. `client check` counts those that do not."),
+    "missing_codes": ({"naics": ["0"]}, "Values that stand for a missing one."),
     "definitions": ({"city": "where the business trades"}, "What a column holds. A change draws its figures anew."),
     "neutral_missing": (["naics"], "Columns in which a blank gets the base rate, whatever such loans did."),
     "parents": ({"naics": [4, 3, 2], "city": ["state"]}, "What a column's rare categories are smoothed toward."),

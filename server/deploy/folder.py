@@ -12,7 +12,7 @@ from fedenc.common.protocol.release import Release
 from fedenc.common.protocol.versions import read_plans
 from fedenc.common.storage.files import is_locked, require_vacant, write_files
 from fedenc.common.storage.shelf import ReleaseShelf
-from fedenc.common.tables.reading import read_bytes, read_toml
+from fedenc.common.tables.opening import read_bytes, read_toml
 from fedenc.server.deploy import certificates
 from fedenc.server.deploy.config import Enrolled, ServerConfig, draft_text
 from fedenc.server.deploy.journal import Journal

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from fedenc.cli.main import app
 from fedenc.client.node.app import client_app
 from fedenc.client.node.session import Node
+from fedenc.common.tables import chunks, delimited
 from fedenc.server.app import server_app
 from fedenc.simulations.grid import InProcessGrid
 
@@ -74,3 +75,15 @@ def redis_url():
         pytest.skip("redis-server is not installed")
     with redis_server() as (url, _):
         yield url
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    """Makes a few hundred rows a chunk, once it is called."""
+
+    def shrink():
+        monkeypatch.setattr(chunks, "CHUNK_CELLS", 12 * 150)
+        monkeypatch.setattr(delimited, "BLOCK_BYTES", 5000)
+        monkeypatch.setattr(delimited, "_HEADER_CHARACTERS", 1000)
+
+    return shrink

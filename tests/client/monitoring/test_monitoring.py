@@ -216,3 +216,35 @@ def test_a_node_promotes_when_set_to_and_the_operator_sees_agreement(deployment)
         ("trade", True, 0)
     ] * 2
     assert release in Path("agreement.html").read_text()
+
+
+@pytest.mark.parametrize("plan", [{"parents": {"town": ["state"]}, "window_days": 400}])
+def test_a_rolling_window_of_joined_columns_is_watched_too(west, books, recent, fedenc):
+    fedenc("promote")
+    recent.to_csv("recent.csv", index=False)
+    fedenc("monitor recent.csv")
+    next_release(west, books, FAULTS["flipped labels"](FAULTS["share fell"](recent[:200])))
+    assert [alert["kind"] for alert in json.loads(fedenc("monitor --json", 3).stdout)["alerts"]][:2] == [
+        "flipped labels",
+        "share fell",
+    ]
+
+
+def test_a_stuck_feed_a_new_placeholder_and_an_empty_file_are_alerts(west, books, recent, fedenc):
+    recent.assign(town=recent["town"].mask(recent.index % 5 == 0, "N/A")).to_csv("recent.csv", index=False)
+    assert "such as 'n/a'" in fedenc("monitor recent.csv", 3).stdout
+    recent[:0].to_csv("recent.csv", index=False)
+    assert "no rows" in fedenc("monitor recent.csv --out page.html", 3).stdout
+    next_release(west, books, recent[:200].assign(default=0))
+    assert "0.00% of the newest loans" in fedenc("monitor", 3).stdout
+
+
+def test_a_few_rows_pass_nothing_and_a_rollout_is_finished_before_a_newer_release(west, books, recent, fedenc):
+    fedenc(f"promote --release {west.old}")
+    recent[:30].to_csv("few.csv", index=False)
+    assert "it takes 200 to tell" in fedenc("promote few.csv", 3).stdout
+    fedenc("promote --share 0.1")
+    next_release(west, books, recent[:100])
+    west.configure("auto_promote = true")
+    promote_new_release(west)
+    assert f"In service: {west.new}." in fedenc("promote").stdout

@@ -65,7 +65,7 @@ def test_batch_grpc_and_redis_give_the_same_values(west, books, fedenc, redis_ur
     fedenc(f"promote --release {west.old}")
     (new := applicants(books)).to_csv("new.csv", index=False)
     assert {"joint", "others"} < set(load_encoder("west").sources(new)["town"])
-    reader, rows = RedisReader(redis_url, "fedenc:west"), new.to_dict("records")
+    reader, rows = RedisReader(f"{redis_url}?decode_responses=True", "fedenc:west"), new.to_dict("records")
     with service(west) as (client, _):
         answers = [[client.Encode(values=row) for row in rows], [reader.encode(row) for row in rows]]
         batch = client.EncodeBatch(columns={name: {"values": new[name].tolist()} for name in new})
@@ -113,7 +113,7 @@ def test_under_load_promotion_and_rollback_fail_no_request_and_mix_no_tables(wes
         seen = set()
         while not done.is_set():
             found = encode()
-            assert dict(found.rates) == right[found.release]
+            assert (dict(found.rates), getattr(found, "stale", False)) == (right[found.release], False)
             seen.add(found.release)
         return seen
 

@@ -48,7 +48,6 @@ def test_dates_as_people_keep_them_give_the_same_days(values):
         (["2024-02-28", " "], "missing in 1 row, at index 1"),
         (["2024-02-28", "9999-12-31"], "found '9999-12-31'"),
         (["01/02/03"], "give their format"),
-        (["Mar-19"], "give their format"),
         (["2024-03"], "A month without a day"),
         ([2024.10], "found 2024.1"),
         (["15-Mar-65"], "found '15-Mar-65'"),

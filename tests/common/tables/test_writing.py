@@ -8,7 +8,7 @@ import pytest
 from fedenc.common.errors import InputError
 from fedenc.common.storage.files import write_files
 from fedenc.common.tables.published import read_published
-from fedenc.common.tables.writing import csv_text, table_file
+from fedenc.common.tables.writing import csv_text, write_tables
 
 
 def test_formulas_stay_text_in_a_spreadsheet_and_read_back_unchanged(tmp_path):
@@ -29,11 +29,12 @@ def test_numbers_keep_ten_digits_at_any_size():
 
 def test_a_files_own_columns_pass_through_unchanged_but_for_formulas(tmp_path):
     table = pa.table([["-5", "-1.5e3", "-1+1"], [0.1 + 0.2, None, 1.0], ["x", "y", "z"]], ["=a,b", "x", "x"])
-    rows = list(csv.reader(io.StringIO(table_file(table, tmp_path / "out.csv"))))
+    write_tables([table], tmp_path / "out.csv", file := io.BytesIO())
+    rows = list(csv.reader(io.StringIO(file.getvalue().decode())))
     assert rows == [["'=a,b", "x", "x"], ["-5", repr(0.1 + 0.2), "x"], ["-1.5e3", "", "y"], ["'-1+1", "1", "z"]]
 
 
-@pytest.mark.parametrize(("name", "message"), [("out.xlsx", "spreadsheets"), ("out.csv", "Name a .parquet")])
+@pytest.mark.parametrize(("name", "message"), [("out.xlsx", "cannot be written"), ("out.csv", "Name a .parquet")])
 def test_a_table_that_a_format_cannot_hold_is_refused(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
-        table_file(pa.table({"nested": [[1], [2]]}), tmp_path / name)
+        write_tables([pa.table({"nested": [[1], [2]]})], tmp_path / name, io.BytesIO())

@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := cli client common server simulations
+BENCHMARKS ?= speed encoders dated commands serving large_file federation deployed generated alerts scale_of_encodings
 
 .PHONY: demo test lint bench proto
 
@@ -20,13 +21,7 @@ lint: .venv/lint.stamp
 	$(BIN)/lint-imports
 
 bench: .venv/bench.stamp
-	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/encoders.py
-	$(BIN)/python benchmarks/dated.py
-	$(BIN)/python benchmarks/generated.py
-	$(BIN)/python benchmarks/deployed.py
-	$(BIN)/python benchmarks/serving.py
-	$(BIN)/python benchmarks/alerts.py
+	for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python benchmarks/$$name.py || exit; done
 
 proto: .venv/test.stamp
 	cd client/serving && ../../$(BIN)/python -m grpc_tools.protoc -I. --descriptor_set_out=scoring.binpb scoring.proto

@@ -1,10 +1,11 @@
-"""fedenc beside its peers, in one run on the same rows: `python benchmarks/speed.py --help`."""
+"""fedenc beside its peers, in one run on the same rows: `python benchmarks/speed.py [INPUT ...]`."""
 
-import argparse
 import os
 import platform
+import sys
 import time
 import warnings
+from argparse import Namespace
 
 import category_encoders
 import feature_engine.encoding
@@ -24,6 +25,8 @@ KINDS = {
     ),
     "category": lambda column: column.astype("category"),
     "chinese": lambda column: "行业" + column,
+    "integers": lambda column: column.str.partition(" ")[2].astype(int),
+    "ids": lambda column: column + pd.Series(np.arange(len(column)) * 7919 % 400_009, dtype=str),
 }
 
 
@@ -62,64 +65,60 @@ def by_hand_in_polars(frame, y):
     )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--columns", type=int, default=23)
-    parser.add_argument("--kind", choices=KINDS, default="text", help="how the columns are held")
-    parser.add_argument("--even", action="store_true", help="evenly spaced cardinalities, equally common categories")
-    parser.add_argument("--repeats", type=int, default=3, help="each figure is the best of this many")
-    options = parser.parse_args()
-    warnings.simplefilter("ignore", UserWarning)
+def shape(kind="text", rows=1_000_000, columns=23, even=False):
+    return Namespace(kind=kind, rows=rows, columns=columns, even=even)
+
+
+INPUTS = {
+    **{kind: shape(kind) for kind in ("text", "object", "category", "integers", "chinese")},
+    "even": shape(even=True),
+    "ids": shape("ids", columns=3),
+    "wide": shape(rows=50_000, columns=500),
+    "small": shape(rows=1000),
+}
+
+
+def contest(options):
+    """For each task, fedenc's seconds and each peer's."""
     X, y = loans(options)
-    print(f"{len(X):,} rows x {X.shape[1]} {options.kind} columns; {os.cpu_count()} cores, {platform.machine()}")
-
-    def timed(action):
-        return best(options.repeats, action)
-
-    def report(task, ours, peers, target):
-        print(f"\n{task}: fedenc {ours:.4g} s")
-        for peer, seconds in peers.items():
-            print(f"  {peer:<28}{seconds:>9.4g} s {seconds / ours:>7.1f}x")
-        print(f"  {min(peers.values()) / ours:.1f}x the fastest; the goal on a million rows is {target}x", flush=True)
-
-    scikit = sklearn.preprocessing.TargetEncoder
+    repeats = 1 if X.size > 1e6 else 5
+    scikit, rows = sklearn.preprocessing.TargetEncoder, [X.iloc[[i]] for i in range(0, len(X), len(X) // 5)]
     peers = {
         "scikit-learn": scikit,
-        "category_encoders": category_encoders.TargetEncoder,
-        "feature-engine": lambda: feature_engine.encoding.MeanEncoder(smoothing="auto"),
+        "category_encoders": lambda: category_encoders.TargetEncoder(cols=list(X)),
+        "feature-engine": lambda: feature_engine.encoding.MeanEncoder(smoothing="auto", ignore_format=True),
     }
-    report(
-        "fit, then transform",
-        timed(lambda: TargetEncoder().fit(X, y).transform(X)),
-        {name: timed(lambda make=make: make().fit(X, y).transform(X)) for name, make in peers.items()},
-        8,
-    )
-    polars_rows, polars_y = pl.from_pandas(X), pl.Series(y.to_numpy(float))
-    print(f"  (hand-written Polars, fixed m: {timed(lambda: by_hand_in_polars(polars_rows, polars_y)):.4g} s)")
-    report(
-        "fit_transform",
-        timed(lambda: TargetEncoder().fit_transform(X, y)),
-        {"scikit-learn": timed(lambda: scikit().fit_transform(X, y))},
-        8,
-    )
 
-    rows = [X.iloc[[i]] for i in range(0, len(X), len(X) // 20)]
+    def ours(action):
+        return best(max(repeats, 2), action)
 
     def one_row(encoder):
-        return timed(lambda: [encoder.transform(row) for row in rows]) / len(rows)
+        return best(2, lambda: [encoder.transform(row) for row in rows]) / len(rows)
 
-    report("one row", one_row(TargetEncoder().fit(X, y)), {"scikit-learn": one_row(scikit().fit(X, y))}, 30)
-
+    theirs = {name: best(repeats, lambda make=make: make().fit(X, y).transform(X)) for name, make in peers.items()}
+    yield "fit, transform", ours(lambda: TargetEncoder().fit(X, y).transform(X)), theirs
+    theirs = {"scikit-learn": best(repeats, lambda: scikit().fit_transform(X, y))}
+    yield "fit_transform", ours(lambda: TargetEncoder().fit_transform(X, y)), theirs
+    pooled = scikit()
+    theirs = {"scikit-learn's fit": best(repeats, lambda: pooled.fit(X, y))}
+    yield "one row", one_row(TargetEncoder().fit(X, y)), {"scikit-learn": one_row(pooled)}
     labelled, size = X.assign(default=y), len(X) // BANKS
     banks = {f"bank {i}": labelled.iloc[i * size : (i + 1) * size] for i in range(BANKS)}
-    report(
-        f"private federation of {BANKS} banks, with each one's encoder and training rows",
-        timed(lambda: federate(banks, target="default", columns=list(X))),
-        {"scikit-learn fit, pooled": timed(lambda: scikit().fit(X, y))},
-        2,
-    )
+    yield "federate", ours(lambda: federate(banks, target="default", columns=list(X))), theirs
+    if options == shape():
+        frame, label = pl.from_pandas(X), pl.Series(y.to_numpy(float))
+        theirs = {"hand-written Polars": ours(lambda: by_hand_in_polars(frame, label))}
+        yield "fixed m", ours(lambda: TargetEncoder(smooth=20).fit(X, y).transform(X)), theirs
 
 
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    for name in sys.argv[1:] or INPUTS:
+        print(f"{name}: {INPUTS[name].rows:,} rows x {INPUTS[name].columns} columns")
+        for task, seconds, peers in contest(INPUTS[name]):
+            peer = min(peers, key=peers.get)
+            print(
+                f"  {task:<16}{seconds:>9.3g} s  {peer:<20}{peers[peer]:>8.3g} s {peers[peer] / seconds:>7.1f}x",
+                flush=True,
+            )

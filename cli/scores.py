@@ -10,6 +10,7 @@ from fedenc.cli.conventions import printable
 from fedenc.cli.display import print_records, print_uplift
 from fedenc.common.pages.render import number
 from fedenc.simulations import out_of_time
+from fedenc.simulations.audit.attacks import SMALL
 from fedenc.simulations.evaluation import MEANINGS
 
 _SCORES = {
@@ -69,6 +70,19 @@ def print_models(models: dict[str, Any] | None) -> None:
             if (row["measure"], row["against"]) == ("AUC", "alone")
         ]
         print_uplift([*banks, *({"bank": "all banks", **row} for row in models["overall"])], "joint", ["bank"])
+
+
+def print_audit(records: list[dict[str, Any]] | None) -> None:
+    if records:
+        _console().print(
+            "\nPrivacy audit: what a curious party works out about a released category in which a bank has at most "
+            f"{SMALL} loans. For a label, guessing is the AUC on borrowers who are not in the release.\n"
+        )
+        shown = [
+            {**row, **{key: row[key] and round(row[key], 2) for key in ("fedenc", "plain", "guessing")}}
+            for row in records
+        ]
+        print_records(shown, list(records[0]))
 
 
 def _console() -> Console:

@@ -55,6 +55,9 @@ def simulate(
     deploy: Annotated[
         bool, typer.Option("--deploy", help="Run the server and each bank as a process, on loopback with TLS.")
     ] = False,
+    audit: Annotated[
+        bool, typer.Option("--audit", help="Measure what a curious server or member could work out.")
+    ] = False,
     as_json: AsJson = False,
     out: Annotated[Path | None, option("DIR", "Write each bank's table and report.html here.")] = None,
     encoding: Encoding = "utf-8",
@@ -79,7 +82,7 @@ def simulate(
 ) -> None:
     """Run several banks on this machine, and show what each gains by joining."""
     from fedenc.cli.progress import progress
-    from fedenc.cli.scores import print_models, print_scores, print_time_scores
+    from fedenc.cli.scores import print_audit, print_models, print_scores, print_time_scores
     from fedenc.common.protocol.plan import Settings, read_settings
     from fedenc.common.storage.files import write_files
     from fedenc.common.tables.targets import require_apart
@@ -107,8 +110,8 @@ def simulate(
         settings |= given(neutral_missing=neutral_missing and split("--neutral-missing", neutral_missing, str, "naics"))
         settings, amounts = c.with_families(settings, parents, cross), c.names_in("--numeric", numeric)
         clock = clock_for(time_column, outcome_column, date_format, settings)
-        if clock and deploy:
-            raise InputError("--deploy runs one period, so it cannot be used with --time-column. Leave one out.")
+        if clock and (deploy or audit):
+            raise InputError("--deploy and --audit choose their own periods, so --time-column cannot go with them.")
         if not files:
             if bank_column:
                 raise InputError("--bank-column needs a file. Name one, or leave it out for generated banks.")
@@ -133,7 +136,7 @@ def simulate(
             result = (
                 simulate_in_time(source, settings, clock, seed, step, models)
                 if clock
-                else simulation.simulate(source, settings, seed, folds, lambda: step(folds + 1), deploy, models)
+                else simulation.simulate(source, settings, seed, folds, lambda: step(folds + 1), deploy, models, audit)
             )
         if out:
             page = time_report(result) if isinstance(result, OutOfTime) else report(result)
@@ -146,6 +149,7 @@ def simulate(
     else:
         (print_time_scores if clock else print_scores)(summary)
         print_models(summary["models"])
+        print_audit(summary.get("audit"))
     for notice in summary["notices"]:
         tell(f"Notice: {notice}")
     for bank, section in summary["banks"].items():

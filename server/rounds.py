@@ -34,7 +34,7 @@ def run_rounds(ask: Ask, plan: Plan, period: date, commit: Callable[[Release], N
     greetings = _keys(ask, plan, period)
     session = session_of(greetings.hellos)
     vocabularies = _vocabulary(ask, plan, greetings)
-    shared = [_held_by(plan.min_banks, column) for column in zip(*vocabularies.values(), strict=True)]
+    shared = [held_by(plan.min_banks, column) for column in zip(*vocabularies.values(), strict=True)]
     tokens, base_rate = _census(ask, session, shared)
     size = sum(map(len, tokens))
     if size > MOST_RELEASED:
@@ -108,7 +108,7 @@ def _vocabulary(ask: Ask, plan: Plan, request: m.VocabularyRequest) -> dict[str,
     return vocabularies
 
 
-def _held_by(min_banks: int, vocabularies: Sequence[Tokens]) -> Tokens:
+def held_by(min_banks: int, vocabularies: Sequence[Tokens]) -> Tokens:
     tokens, banks = np.unique(np.concatenate(vocabularies), return_counts=True)
     held: Tokens = tokens[banks >= min_banks]
     return held

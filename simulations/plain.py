@@ -30,6 +30,17 @@ def plain_message(own: Tally, base: float) -> Floats:
     return message
 
 
+def solve_lattice(messages: Floats, base: float, most: int = 100) -> Floats:
+    """For each message, the fewest rows up to `most` that could have sent it, and their defaults; or -1."""
+    solved = np.full((messages.shape[1], 2), -1.0)
+    for rows in range(most, 0, -1):
+        pseudo_rows = max(5, 0.1 * rows)
+        sums = messages * (rows + pseudo_rows) - pseudo_rows * base
+        fits = ((abs(sums - sums.round()) < 1e-6) & (sums > -0.5)).all(axis=0)
+        solved[fits] = np.column_stack([np.full(fits.sum(), rows), sums[0, fits].round()])
+    return solved
+
+
 def plain_encodings(books: Sequence[Book], column: str, min_banks: int) -> tuple[pa.Array, Floats]:
     """Every category that any bank holds, and its joint value."""
     names = pc.unique(pa.chunked_array([book.columns[column].names for book in books]))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from fedenc.common.protocol.plan import TWO_BANKS, Settings
 from fedenc.common.statistics.agreement import Status
+from fedenc.simulations.audit.audit import audit
 from fedenc.simulations.deployed import require_few, run_deployed
 from fedenc.simulations.evaluation import evaluate, summarise
 from fedenc.simulations.federation import check_banks, run_federation, settings_for
@@ -30,6 +31,7 @@ class Simulation:
     folds: int
     notices: list[str]
     models: dict[str, Any] | None
+    audit: list[dict[str, Any]] | None
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -58,6 +60,7 @@ class Simulation:
             "overall": {**totals, **_section(self.scores)},
             "banks": banks,
             "models": self.models,
+            "audit": self.audit,
         }
 
 
@@ -69,6 +72,7 @@ def simulate(
     on_step: Callable[[], None] = lambda: None,
     deploy: bool = False,
     models: bool = True,
+    attacks: bool = False,
 ) -> Simulation:
     """`on_step` is called after each of the `folds` + 1 federations. `deploy` runs the last as separate processes."""
     chosen = settings_for(source.banks, {**settings, "columns": source.columns})
@@ -78,6 +82,10 @@ def simulate(
     scores = evaluate(banks, chosen, seed, folds, source.true_rates, on_step)
     run = run_deployed(banks, chosen, seed) if deploy else run_federation(banks, chosen, seed, cross_fit=False)
     compared = models_at_random(source, banks, chosen, seed) if models else None
+    # Separate processes leave no transcript, and the same seed gives the same run without them.
+    audited = (
+        audit(run_federation(banks, chosen, seed, False) if deploy else run, banks, chosen, seed) if attacks else None
+    )
     on_step()
     notices = [*source.notices, *([TWO_BANKS] if chosen.min_banks < 3 else [])]
     notices += [
@@ -86,7 +94,7 @@ def simulate(
         for name in chosen.columns
         if not len(run.release.columns[name].token)
     ]
-    return Simulation(run, scores, seed, folds, notices, compared)
+    return Simulation(run, scores, seed, folds, notices, compared, audited)
 
 
 def _section(scores: pd.DataFrame) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 Two releases can be subtracted. If a cell's figures moved with every loan, the difference would show single
 defaults, and fresh noise on unchanged figures would average away. So a cell keeps its noised figures and its
-random draws until `REFRESH_ROWS` loans have entered or left it; a changed label alone never refreshes it.
+random draws until half as many loans as it had have entered or left it, within `REFRESH_ROWS`. A changed label alone
+never refreshes it.
 """
 
 from collections.abc import Mapping
@@ -21,7 +22,7 @@ from fedenc.common.statistics.sampling import Sampling
 from fedenc.common.statistics.tally import Tally, half_row_rate
 from fedenc.common.tables.categories import find
 
-REFRESH_ROWS = 10
+REFRESH_ROWS = (10, 50)
 
 
 @dataclass(frozen=True)
@@ -109,20 +110,31 @@ def _noised(cells: Cells, epsilon: float, stream: Keystream, earlier: NoisedCell
     fresh = NoisedCells(cells.names, noised, cells.members, _draws(size, stream), size, exposure=cells.exposure)
     if earlier is None:
         return fresh
-    kept = np.flatnonzero(_moved(earlier, fresh) < REFRESH_ROWS)
-    return _joined(earlier, kept, fresh, np.flatnonzero(_moved(fresh, earlier) >= REFRESH_ROWS))
+    was = gather(earlier.tally.count, find(fresh.names, earlier.names))
+    kept = np.flatnonzero(_moved(earlier, fresh) < _needed(earlier.tally.count))
+    return _joined(earlier, kept, fresh, np.flatnonzero(_moved(fresh, earlier) >= _needed(was)))
+
+
+def _needed(rows: Floats) -> Floats:
+    """The fewer loans a refresh adds, the more it says of each. A large cell loses little by waiting for more."""
+    return np.clip(rows / 2, *REFRESH_ROWS)
 
 
 def _moved(cells: Cells, other: Cells) -> Floats:
-    """For each cell, a number of loans that have certainly entered or left. A cell that `other` lacks is empty there.
+    """For each cell, the loans that have entered or left. A cell that `other` lacks is empty there.
 
-    Two loans that flip the same bit hide each other, so this can fall a little short, and is never too high.
+    Two loans that flip the same bit hide each other, so beyond the fewest that refresh a cell, their number is
+    estimated from the bits that differ.
     """
     at = find(cells.names, other.names)
     flipped = np.bitwise_count(cells.members ^ gather(other.members, at))
+    estimate = -32 * np.log1p(-np.minimum(flipped, 31) / 32)
     # Loans that had no IDs on one side have not moved for that.
     comparable = cells.members.any() and other.members.any()
-    moved: Floats = np.maximum(abs(cells.tally.count - gather(other.tally.count, at)), flipped * comparable)
+    moved: Floats = np.maximum(
+        abs(cells.tally.count - gather(other.tally.count, at)),
+        np.where(flipped < REFRESH_ROWS[0], flipped, estimate) * comparable,
+    )
     return moved
 
 

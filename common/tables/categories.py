@@ -86,7 +86,9 @@ def factorise_spellings(column: Column, width: int = 0) -> Factorised:
 
 
 def find(names: pa.Array, among: pa.Array) -> Ints:
-    """Where each name stands in `among`, or -1."""
+    """Where each name stands in `among`, which has none twice, or -1."""
+    if len(names) > 1000 and names.equals(among):
+        return np.arange(len(names))
     if len(names) == 1 and names.type == among.type:
         # Hashing all of `among` would take far longer.
         return np.array([pc.index(among, names[0]).as_py()])

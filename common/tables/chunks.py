@@ -13,7 +13,7 @@ from fedenc.common.errors import InputError, about
 from fedenc.common.tables.decimals import with_decimal_points
 from fedenc.common.tables.headers import header_key, match_columns
 
-CHUNK_CELLS = 6_000_000
+CHUNK_CELLS = 4_000_000
 """About as many as a chunk holds."""
 
 

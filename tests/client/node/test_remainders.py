@@ -118,7 +118,7 @@ def test_a_new_parent_draws_only_its_own_levels_anew():
 
 def test_a_remainder_that_has_shrunk_is_not_sent_though_its_childrens_cells_are_stale(tmp_path):
     def book(bank, small):
-        codes = ["a0"] * 60 + [f"a{bank}{i}" for i in range(3) for _ in range(5)][:small]
+        codes = ["a0"] * 10 + [f"a{bank}{i}" for i in range(3) for _ in range(5)][:small]
         return pd.DataFrame({"code": codes, "default": np.arange(len(codes)) % 4 == 0})
 
     folders, remainders = Folders(tmp_path, "xyz", {}, columns=["code"], parents={"code": [1]}), []

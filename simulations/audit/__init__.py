@@ -1,0 +1,1 @@
+"""What a curious server or member could work out, measured by trying."""

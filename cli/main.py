@@ -1,5 +1,6 @@
 """The command tree. Commands import what they need when they run, so that `--help` is quick."""
 
+import gc
 from collections.abc import Callable
 from typing import Annotated
 
@@ -63,3 +64,12 @@ def _options(
     ] = False,
 ) -> None:
     pass
+
+
+def main() -> None:
+    # Collecting garbage among the libraries' objects, as they load and again at exit, slows short commands.
+    gc.set_threshold(200_000)
+    try:
+        app()
+    finally:
+        gc.freeze()

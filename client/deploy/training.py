@@ -1,6 +1,7 @@
 """Cross-fitting a file of any size: one pass tallies it by fold, and the next encodes each row from the other folds."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,8 @@ class CrossFitter:
             return column, column.without_folds(rest, level=True)
 
         self._columns = map_columns(fit, self._lineages, int(whole.count[0]))
+        # The IDs are checked by now.
+        self._reader = replace(self._reader, config=reader.config.model_copy(update={"loan_id": None}))
         self._rng = np.random.default_rng(0)
 
     def encode(self, chunk: Chunk) -> Floats:

@@ -6,7 +6,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import check_cv
 
 from fedenc.common.arrays import Floats, Ints
 from fedenc.common.errors import InputError
@@ -69,6 +68,8 @@ def _borrowers(groups: Any, rows: int) -> Ints:
 
 
 def _split(cv: Any, target: Floats | Ints, borrowers: Ints | None) -> Ints:
+    from sklearn.model_selection import check_cv
+
     rows, complete = len(target), True
     folds, times = np.zeros(rows, np.intp), np.zeros(rows, np.intp)
     try:

@@ -127,7 +127,7 @@ def _moved(cells: Cells, other: Cells) -> Floats:
     estimated from the bits that differ.
     """
     at = find(cells.names, other.names)
-    flipped = np.bitwise_count(cells.members ^ gather(other.members, at))
+    flipped = np.bitwise_count(cells.members ^ gather(other.members, at)).astype(np.float64)
     estimate = -32 * np.log1p(-np.minimum(flipped, 31) / 32)
     # Loans that had no IDs on one side have not moved for that.
     comparable = cells.members.any() and other.members.any()

@@ -61,25 +61,28 @@ def test_fewer_than_ten_loans_entering_and_leaving_never_refresh_a_cell(start, l
 
 def test_a_cell_that_turns_over_at_a_steady_size_is_refreshed():
     starts = range(0, 20_000, 100)
-    costs = [with_ids(list(range(s + 10, s + 110)), with_ids(list(range(s, s + 100)))).cost for s in starts]
+    costs = [with_ids(list(range(s + 100, s + 200)), with_ids(list(range(s, s + 100)))).cost for s in starts]
     assert np.mean(np.array(costs) == 4) > 0.95
+    assert not any(with_ids(list(range(s + 10, s + 110)), with_ids(list(range(s, s + 100)))).cost for s in starts)
 
 
 def test_naming_the_loan_id_later_refreshes_nothing_and_starts_the_count():
     first = noised({"cafe": (100, 10)})
     second = with_ids(list(range(100)), first)
-    assert (second.cost, with_ids(list(range(100)), second).cost, with_ids(list(range(50, 150)), second).cost) == (
+    assert (second.cost, with_ids(list(range(100)), second).cost, with_ids(list(range(100, 200)), second).cost) == (
         0,
         0,
         4,
     )
 
 
-def test_a_cell_is_refreshed_once_its_size_has_moved_by_ten():
-    first = noised({"steady": (50, 2), "grown": (30, 1), "closed": (10, 1), "dwindled": (4, 1)})
-    second = noised({"steady": (59, 9), "grown": (40, 1), "opened": (10, 1), "starting": (9, 1)}, first, "second")
+def test_a_cell_is_refreshed_once_its_size_has_moved_by_half_but_from_ten_to_fifty():
+    first = noised({"steady": (50, 2), "grown": (20, 1), "large": (900, 9), "closed": (10, 1), "dwindled": (4, 1)})
+    second = noised(
+        {"steady": (74, 9), "grown": (30, 1), "large": (950, 9), "opened": (10, 1), "starting": (9, 1)}, first, "second"
+    )
     before, after = figures(first), figures(second)
-    assert after.keys() == {"steady", "dwindled", "grown", "opened"}
+    assert after.keys() == {"steady", "dwindled", "grown", "large", "opened"}
     assert (after["steady"], after["dwindled"]) == (before["steady"], before["dwindled"])
-    assert after["grown"][0] == 40
+    assert (after["grown"][0], after["large"][0]) == (30, 950)
     assert after["grown"][2:] != before["grown"][2:]

@@ -12,7 +12,9 @@ import pyarrow as pa
 from fedenc.simulations.federation import check_banks, run_federation, settings_for
 
 TRIALS = [(banks, size, 4 * size) for banks in (3, 10, 50) for size in (10_000, 100_000, 1_000_000)]
-TRIALS += [(3, 10_000, rows) for rows in (1_000_000, 10_000_000)]
+# Fifty banks of a million categories each do not fit in one machine's memory.
+TRIALS[-1] = (50, 300_000, 1_200_000)
+TRIALS += [(3, 10_000, 400_000), (3, 10_000, 4_000_000), (3, 100_000, 4_000_000)]
 
 
 def measure(banks, categories, rows):

@@ -27,6 +27,8 @@ FOLDS = 5
 class CrossFitter:
     """Rows with an outcome are encoded from the other folds, and open ones from all of those."""
 
+    _reader: LoanReader
+
     def __init__(self, encoder: TargetEncoder, reader: LoanReader, path: Path, held: int) -> None:
         self._lineages, self._log_odds = encoder.lineages, encoder.output == "log_odds"
         tallies = self._tally(reader, path, held)

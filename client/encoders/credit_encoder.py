@@ -132,7 +132,7 @@ class CreditTargetEncoder(Encoder):
             for i, j in product(*map(range, cells.count.shape)):
                 row = part.start + j
                 category, day = given.names[i][given.codes[i, row]].as_py(), int(rows.days[row])
-                neutral = category == MISSING and self._is_neutral(names[i])
+                neutral = category == MISSING and self.is_neutral(names[i])
                 source, figures = self._figures(
                     neutral, cells.count[i, j], cells.total[i, j], largest[i, 0], base, earlier
                 )
@@ -224,7 +224,7 @@ class CreditTargetEncoder(Encoder):
     def _blanks(self) -> Ints:
         """The missing category's code in each column where it is neutral, and -1 elsewhere."""
         columns = zip(self.history_.widths, self.history_.rows.names, strict=True)
-        return np.array([pc.index(names, MISSING).as_py() if self._is_neutral(name) else -1 for name, names in columns])
+        return np.array([pc.index(names, MISSING).as_py() if self.is_neutral(name) else -1 for name, names in columns])
 
     def _figures(
         self, neutral: bool, rows: float, defaults: float, largest: float, base: float, earlier: float

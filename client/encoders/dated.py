@@ -52,7 +52,7 @@ class Encoder(Transformer, ABC):
             return rate is None and hasattr(self, "target_type")
         return getattr(self, "target_type", None) == "continuous" or not (float(rate) <= 0 or float(rate) >= 1)
 
-    def _is_neutral(self, column: str) -> bool:
+    def is_neutral(self, column: str) -> bool:
         return bool(self.missing == "neutral" or (not isinstance(self.missing, str) and column in self.missing))
 
     def _naming_columns(self) -> Mapping[str, Any]:

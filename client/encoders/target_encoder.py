@@ -18,6 +18,7 @@ from fedenc.client.encoders.fitting import Recipe
 from fedenc.client.encoders.folds import Folds, assign_folds, folds_rule, generator
 from fedenc.client.encoders.history import Clock, History, Rows
 from fedenc.client.encoders.multiclass import one_against_rest
+from fedenc.client.encoders.recipes import recipes_for
 from fedenc.client.encoders.similar import Likeness, check_likeness
 from fedenc.client.encoders.table import binary_limits, column_table, continuous_limits
 from fedenc.client.encoders.timeline import (
@@ -37,7 +38,7 @@ from fedenc.common.statistics.effects import log_odds_ratio
 from fedenc.common.statistics.periods import MONTHS, NEVER, next_start
 from fedenc.common.statistics.tally import tally
 from fedenc.common.tables.frames import Frame, stacked
-from fedenc.common.tables.lineage import Lineage, inputs_of, lineages_of
+from fedenc.common.tables.lineage import Lineage, inputs_of
 from fedenc.common.tables.targets import TargetType
 
 _FEW_ROWS = 100
@@ -334,7 +335,7 @@ class TargetEncoder(Encoder):
         self._check(given, y)
         if self.time_column is not None:
             return self._fit_dated(given, y, weights, cross_fit)
-        recipes = self._recipes(given, given.names)
+        recipes = recipes_for(self, given, given.names)
         lineages = {name: recipe.lineage for name, recipe in recipes.items()}
         frame = given.derived(lineages)
         fit = self._fit_classes if self.target_type == "multiclass" else self._fit_columns
@@ -385,7 +386,7 @@ class TargetEncoder(Encoder):
         if weights is not None:
             raise InputError("sample_weight cannot be used with time_column. Leave one out.")
         self.clock_, undated = self._read_clock(given)
-        recipes = self._recipes(given, undated)
+        recipes = recipes_for(self, given, undated)
         lineages = {name: recipe.lineage for name, recipe in recipes.items()}
         frame, widths = given.derived(lineages), {name: lineage.width for name, lineage in lineages.items()}
         # If the labels chose the type, a later one could change every earlier row.
@@ -440,31 +441,6 @@ class TargetEncoder(Encoder):
         rate, log_odds = default if self.initial_rate is None else self.initial_rate, self.output == "log_odds"
         # The initial rate is the base rate, so its log odds ratio is 0.
         return Output(log_odds, 0 * rate if log_odds else rate, self.stale_decay)
-
-    def _recipes(self, frame: Frame, names: list[str]) -> dict[str, Recipe]:
-        evidence = self.evidence.latest if isinstance(self.evidence, DatedEvidence) else self.evidence
-        known, crosses = evidence.columns if evidence else {}, self.crosses or {}
-        if taken := [name for name in crosses if name in frame.names]:
-            raise InputError(f"crosses has {taken[0]!r}, which is a column of X already. Give the cross another name.")
-        planned = [name for name, column in known.items() if set(column.lineage.inputs) <= set(names)]
-        encoded = list(dict.fromkeys([*names, *crosses, *planned] if self.columns is None else self.columns))
-        lineages = lineages_of(encoded, self.widths, self.parents, crosses, self.missing_codes)
-        lineages = evidence.fitted_to(encoded, lineages) if evidence else lineages
-        if dates := [name for name in inputs_of(lineages) if name in frame.names and name not in names]:
-            raise InputError(f"column {dates[0]!r} holds the dates, so it cannot be encoded too.")
-        check_likeness(self.similar, encoded)
-        recipes, strength = {}, None if self.smooth == "auto" else float(self.smooth)
-        for name, lineage in lineages.items():
-            theirs, similar = known.get(name), (self.similar or {}).get(name)
-            if (neutral := self._is_neutral(name) or bool(theirs and theirs.neutral)) and lineage.joined:
-                raise InputError(f"{name!r} is joined to another column, so its blanks cannot be neutral. Keep one.")
-            if lineage.joined and isinstance(similar, Mapping):
-                raise InputError(
-                    f"{name!r} is joined to another column, so a table of neighbours cannot name its categories."
-                )
-            finite = self.output == "log_odds" and strength == 0
-            recipes[name] = Recipe(strength, self.min_count, lineage, neutral, theirs, similar, finite)
-        return recipes
 
     def _rules(self) -> Rules:
         dated = self.time_column is not None

@@ -22,6 +22,7 @@ from fedenc.common.errors import InputError
 
 MISSING = ""
 TEXT = pa.large_string()
+_DENSE_ROWS = 20_000
 
 # What fixed-width exports and web pages leave around a text unseen.
 _PADDING = re.compile(r"^[\s\0\u200b\ufeff]+|[\s\0\u200b\ufeff]+$")
@@ -146,6 +147,12 @@ def _factorise_arrow(column: pa.Array | pa.ChunkedArray, width: int) -> Factoris
         column = column.cast(pa.dictionary(column.type.index_type, levels)).cast(levels)
     if pa.types.is_null(column.type) or pa.types.is_string_view(column.type):
         column = column.cast(TEXT)
+    if pa.types.is_signed_integer(column.type) and len(column) > _DENSE_ROWS and not column.null_count:
+        low, high = pc.min_max(column).as_py().values()
+        if high - low < len(column) // 16:
+            # Codes in a narrow range are their own positions, and need no hashing.
+            codes = np.subtract(np.asarray(column), low, dtype=np.intp)
+            return Factorised(_names(pa.array(low + np.arange(high - low + 1)), width), codes)
     encoded = pc.dictionary_encode(column, null_encoding="encode")
     if isinstance(encoded, pa.ChunkedArray):
         # The chunks share one dictionary, so only their indices need joining.

@@ -164,7 +164,7 @@ def _refuse_swallowed_rows(table: pa.Table, rows: Ints, delimiter: str) -> None:
 
 def _find_header(start: str, wanted: list[str]) -> tuple[str, list[str], int, int]:
     """The delimiter, and the header's cells, its number and its end."""
-    if "\0" in start:
+    if "\0" in start.partition("\n")[0]:
         raise UnicodeError
     candidates = []
     for delimiter in _DELIMITERS:

@@ -69,7 +69,7 @@ def test_a_cell_that_turns_over_at_a_steady_size_is_refreshed():
 def test_naming_the_loan_id_later_refreshes_nothing_and_starts_the_count():
     first = noised({"cafe": (100, 10)})
     second = with_ids(list(range(100)), first)
-    assert (second.cost, with_ids(list(range(100)), second).cost, with_ids(list(range(100, 200)), second).cost) == (
+    assert (second.cost, with_ids(list(range(100)), second).cost, with_ids(list(range(200, 300)), second).cost) == (
         0,
         0,
         4,

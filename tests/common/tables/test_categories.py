@@ -93,3 +93,10 @@ def test_long_object_columns_are_named_alike_whether_or_not_they_share_strings()
 def test_lists_in_cells_are_refused():
     with pytest.raises(InputError, match="one text or number per row"):
         factorise(pa.array([[1, 2]]))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int32, np.int64])
+def test_many_whole_numbers_in_a_narrow_range_get_the_names_that_few_do(dtype):
+    values = np.random.default_rng(0).choice([-128, -3, 0, 7, 127], 30_000).astype(dtype)
+    rows = factorise(values, 3)
+    assert rows.names.take(rows.codes).to_pylist() == [category_name(value, 3) for value in values.tolist()]

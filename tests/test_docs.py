@@ -50,6 +50,7 @@ def test_the_documented_config_is_valid_and_shows_every_setting():
     assert BankConfig.of(keys).model_fields_set == set(BankConfig.model_fields)
 
 
+@pytest.mark.slow
 def test_the_guides_trial_on_one_machine_ends_in_joint_encodings(tmp_path):
     (script,) = (block for block in blocks(ROOT / "docs" / "operator.md", "sh") if "localhost" in block)
     script = "trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT\n" + script.replace("9443", str(free_port()))

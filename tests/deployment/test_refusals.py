@@ -200,7 +200,7 @@ def short(reply):
 
 
 def another_kind(reply):
-    return m.IntervalsReply(votes=b"")
+    return m.IntervalsReply(votes=b"", remainders=b"")
 
 
 def oversized(reply):
@@ -211,7 +211,7 @@ def oversized(reply):
 
 def many_parts():
     content_of = flower.content_of
-    record = type(content_of(m.IntervalsReply(votes=b""))["fedenc"])
+    record = type(content_of(m.IntervalsReply(votes=b"", remainders=b""))["fedenc"])
     flower.content_of = lambda reply: flower.RecordDict(
         {**content_of(reply), **{str(i): record({"i": i}) for i in range(9)}}
     )

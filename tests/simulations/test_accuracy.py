@@ -32,6 +32,7 @@ def test_with_honest_banks_joining_cuts_the_excess_log_loss_by_a_third():
     assert generated.broken_feed(share=0)[0] < 2 / 3
 
 
+@pytest.mark.slow
 def test_parents_and_joining_together_raise_the_auc_of_industry_codes(real_data):
     auc = accuracy.with_parents(real_data, seeds=3)["auc"]
     assert auc["[4, 3, 2]", "joint"] >= auc["flat", "alone"] + 0.046

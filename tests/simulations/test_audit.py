@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from typer.testing import CliRunner
 
 from fedenc.cli.main import app
@@ -11,6 +12,7 @@ def audit(*options):
     return {(row["who"], row["works_out"]): row for row in found}
 
 
+@pytest.mark.slow
 def test_the_attacks_that_read_the_plain_protocol_learn_little_from_fedencs(tmp_path):
     found = audit("--out", str(tmp_path))
     for target in ("a bank's loans", "a bank's defaults", "a bank's new loans, from two releases"):

@@ -17,7 +17,9 @@ from fedenc.common.errors import FederationError
 from fedenc.common.protocol.messages import ROUNDS
 from fedenc.server.deploy.runs import run_period
 
-ROUND_NAMES = [pytest.param(kind.round, marks=[pytest.mark.slow] * (kind in ROUNDS[:4])) for kind in ROUNDS]
+pytestmark = pytest.mark.slow
+
+ROUND_NAMES = [kind.round for kind in ROUNDS]
 
 
 def grown(loans, seed):
@@ -99,7 +101,6 @@ def test_a_bank_that_was_away_gets_the_release_when_it_returns(deployment):
     assert list(deployment.bank("south").releases) == [release]
 
 
-@pytest.mark.slow
 def test_a_bank_that_is_killed_and_never_returns_is_missed_when_its_heartbeat_lapses(deployment):
     deployment.start("server", "north", "west").start("south", hook=partial(kill_bank, "census", FIRST))
     assert "'south' was lost in the census round" in deployment.fails(f"server run --period {FIRST}")

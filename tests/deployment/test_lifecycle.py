@@ -11,6 +11,8 @@ from fedenc.client import load_encoder
 from fedenc.common.errors import WithdrawnRelease
 from fedenc.server.deploy import certificates
 
+pytestmark = pytest.mark.slow
+
 
 def test_banks_join_and_leave_and_a_column_is_redefined_while_old_releases_keep_scoring(deployment):
     first = deployment.start().run(FIRST)

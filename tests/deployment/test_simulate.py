@@ -9,6 +9,8 @@ import psutil
 import pytest
 from deploying import until
 
+pytestmark = pytest.mark.slow
+
 FEDENC = Path(sys.executable).with_name("fedenc")
 LINE = [FEDENC, "simulate", "--seed", "3", "--folds", "2", "--rows", "4000,1000"]
 
